@@ -1,0 +1,1 @@
+"""Stream learners and their evaluation: arrays in, arrays out, and no Kafka."""

@@ -1,0 +1,1 @@
+"""Prequential evaluation: thresholds, held examples, measures and windows."""

@@ -1,0 +1,70 @@
+"""The names of the learners. A learner's module is imported only when it is used."""
+
+from dataclasses import fields
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from learners.errors import UserError
+from learners.settings import ModelSettings
+
+if TYPE_CHECKING:
+    from learners.contract import Learner
+
+LEARNERS = {
+    "isoup": "learners.trees:Isoup",
+    "isoup-rt": "learners.trees:RegressionTree",
+    "isoup-mt": "learners.trees:ModelTree",
+    "bag-rt": "learners.ensembles.bagging:RegressionTreeBag",
+    "bag-mt": "learners.ensembles.bagging:ModelTreeBag",
+    "htps": "learners.pruned_sets:Htps",
+    "adwin-htps": "learners.ensembles.adwin_bagging:AdwinHtps",
+    "brknn": "learners.neighbours:BrKnn",
+    "mlcnn-h": "learners.neighbours:MlcnnH",
+    "mlcnn-j": "learners.neighbours:MlcnnJ",
+    "mlcnn-l": "learners.neighbours:MlcnnL",
+    "mlcnn-br": "learners.neighbours:MlcnnBr",
+    "mlib2-h": "learners.neighbours:Mlib2H",
+    "mlib2-j": "learners.neighbours:Mlib2J",
+    "mlib2-l": "learners.neighbours:Mlib2L",
+    "mlib2-br": "learners.neighbours:Mlib2Br",
+    "nbmlc": "learners.bayes:Nbmlc",
+    "ca-wnb": "learners.bayes:CaWnb",
+}
+
+
+def is_foreign(name: str) -> bool:
+    """Whether `name` is a `package.module:Class` to import."""
+    return ":" in name
+
+
+def create(settings: ModelSettings) -> "Learner":
+    """A learner that has learnt nothing yet."""
+    if is_foreign(settings.learner):
+        from learners.foreign import adapt
+
+        return adapt(settings)
+    if settings.learner not in LEARNERS:
+        raise UserError(f"unknown learner {settings.learner!r}; choose from {', '.join(LEARNERS)}")
+    kind: type[Learner] = resolve_name(LEARNERS[settings.learner])
+    if settings.task not in kind.tasks:
+        raise UserError(f"{settings.learner} cannot do {settings.task}; try --learner isoup-mt")
+    return kind(parse_parameters(kind.Parameters, settings), settings)
+
+
+def parse_parameters(group: type, settings: ModelSettings) -> Any:
+    """The dataclass `group`, filled from the settings' parameters, which may still be text."""
+    if not settings.parameters:
+        return group()
+    from pydantic import TypeAdapter, ValidationError
+
+    known = [field.name for field in fields(group)]
+    for key in settings.parameters:
+        if key not in known:
+            choices = ", ".join([*known, "max_mb"])
+            raise UserError(f"{settings.learner} has no parameter {key!r}; it has {choices}")
+    try:
+        return TypeAdapter(group).validate_python(settings.parameters)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = first["loc"][0] if first["loc"] else settings.learner
+        raise UserError(f"--set {key}={first['input']}: {first['msg']}") from None

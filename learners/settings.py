@@ -1,0 +1,34 @@
+"""What defines a model. Plain values, so that snapshots and model files can state them."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+
+class Task(StrEnum):
+    CLASSIFICATION = "classification"
+    REGRESSION = "regression"
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    """`threshold` and `max_mb` may change during a model's life; the rest may not."""
+
+    learner: str = "isoup"
+    parameters: dict[str, Any] = field(default_factory=dict)
+    task: Task = Task.CLASSIFICATION
+    seed: int = 0
+    threshold: str | float = "auto"
+    max_mb: float = 256.0
+
+    @property
+    def max_bytes(self) -> int:
+        return int(self.max_mb * 1e6)
+
+
+@dataclass(frozen=True)
+class HoldSettings:
+    """How long, in record time, and in how much memory examples wait for their labels."""
+
+    days: float = 14.0
+    max_mb: float = 64.0

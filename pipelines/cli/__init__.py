@@ -1,0 +1,1 @@
+"""The `isoup` command. Modules here import heavy libraries inside commands, so that `--help` is quick."""

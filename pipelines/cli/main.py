@@ -1,0 +1,65 @@
+"""The list of commands, and how errors reach the terminal."""
+
+import os
+import sys
+from pkgutil import resolve_name
+
+import typer
+
+from learners.errors import UserError
+from pipelines.cli.commands import command
+from pipelines.cli.terminal import printable
+
+COMMANDS = {
+    "Streams": [
+        "run:run",
+        "broker:broker",
+        "replay:replay",
+        "worker:worker",
+        "monitor:monitor",
+        "admin:topics",
+        "admin:reset",
+    ],
+    "Files": ["evaluate:evaluate", "files:convert", "files:generate", "files:datasets"],
+    "Experiments": ["experiments:crossval", "experiments:condense", "experiments:compare"],
+    "Models": ["models:predict"],
+}
+
+
+def build() -> typer.Typer:
+    app = typer.Typer(
+        name="isoup",
+        help="Multi-label classification on Kafka streams.",
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    for panel, names in COMMANDS.items():
+        for name in names:
+            try:
+                function = resolve_name(f"pipelines.cli.{name}")
+            except (ModuleNotFoundError, AttributeError):  # not written yet
+                continue
+            app.command(rich_help_panel=panel)(command(function))
+    app.callback()(lambda: None)
+    return app
+
+
+def main() -> None:
+    try:
+        status = build()(sys.argv[1:] or ["--help"], prog_name="isoup", standalone_mode=False)
+        sys.stdout.flush()
+    except typer.TyperException as error:
+        status = fail(error.format_message())
+    except UserError as error:
+        status = fail(str(error))
+    except BrokenPipeError:  # as in `isoup convert FILE | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 141
+    except OSError as error:
+        status = fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    sys.exit(status)
+
+
+def fail(message: str) -> int:
+    print(f"isoup: {printable(message)}", file=sys.stderr)
+    return 2

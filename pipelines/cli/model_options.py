@@ -1,0 +1,78 @@
+"""The options that define a model, shared by every command that learns."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import typer
+
+from learners.errors import UserError
+from learners.registry import LEARNERS
+from learners.settings import HoldSettings, ModelSettings, Task
+
+
+def option(*names: str, **details: Any) -> Any:
+    return typer.Option(*names, rich_help_panel="Model", **details)
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    learner: Annotated[
+        str | None,
+        option(
+            help=f"One of {', '.join(LEARNERS)}, or package.module:Class.",
+            show_default="isoup; isoup-mt for regression",
+        ),
+    ] = None
+    assignments: Annotated[
+        list[str] | None,
+        option("--set", metavar="KEY=VALUE", help="A learner parameter, such as max_mb=64. Repeatable."),
+    ] = None
+    task: Annotated[Task, option(help="Predict labels or real targets.")] = Task.CLASSIFICATION
+    threshold: Annotated[
+        str, option(help="auto (best micro-F1), per-label (macro-F1), cardinality, or a number.")
+    ] = "auto"
+    seed: Annotated[int, option(min=0, max=2**32 - 1, help="Seed of the learner's random choices.")] = 0
+
+    def settings(self) -> ModelSettings:
+        parameters = {}
+        for assignment in self.assignments or ():
+            key, equals, value = assignment.partition("=")
+            if not equals:
+                raise UserError(f"--set {assignment}: write KEY=VALUE")
+            parameters[key.strip().replace("-", "_")] = value.strip()
+        max_mb = number(parameters.pop("max_mb", str(ModelSettings.max_mb)))
+        if not 1 <= max_mb < math.inf:
+            raise UserError("--set max_mb: give a number of megabytes, 1 or more")
+        learner = self.learner or ("isoup-mt" if self.task is Task.REGRESSION else "isoup")
+        return ModelSettings(learner, parameters, self.task, self.seed, self.threshold_rule(), max_mb)
+
+    def threshold_rule(self) -> str | float:
+        if self.threshold in ("auto", "per-label", "cardinality"):
+            return self.threshold
+        if 0 <= number(self.threshold) <= 1:
+            return float(self.threshold)
+        raise UserError(
+            f"--threshold {self.threshold}: give auto, per-label, cardinality or a number in 0..1"
+        )
+
+
+@dataclass(frozen=True)
+class HoldOptions:
+    hold_days: Annotated[
+        float, option(min=0, help="Days, in record time, that an example waits for its labels.")
+    ] = HoldSettings.days
+    hold_mb: Annotated[float, option(min=0, help="Megabytes of waiting examples in each partition.")] = (
+        HoldSettings.max_mb
+    )
+
+    def settings(self) -> HoldSettings:
+        return HoldSettings(self.hold_days, self.hold_mb)
+
+
+def number(text: str) -> float:
+    """NaN, which is in no range, if `text` is not a number."""
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan

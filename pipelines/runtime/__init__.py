@@ -1,0 +1,1 @@
+"""What runs stages on Kafka: topics, transactions, snapshots, the Faust worker and a local broker."""

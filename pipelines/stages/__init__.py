@@ -1,0 +1,1 @@
+"""Stages: synchronous objects for one partition, records in and records out, with no Kafka in them."""

@@ -1,0 +1,1 @@
+"""What puts examples on a topic: file readers, the generator, named datasets and replay."""

@@ -1,0 +1,48 @@
+"""Fixtures for every test. Kafka's are in `tests/fixtures/kafka.py`."""
+
+import hashlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+ROOT = Path(__file__).parent.parent
+DATA = Path(os.environ.get("ISOUP_TEST_DATA", ROOT.parent / "shared" / "data"))
+
+# numba's cache misses an edit to a kernel's callee in another file, so the folder is keyed by the sources.
+kernels = [text for path in sorted(ROOT.glob("learners/**/*.py")) if b"numba" in (text := path.read_bytes())]
+digest = hashlib.sha256(b"".join(kernels)).hexdigest()[:16]
+os.environ.setdefault("NUMBA_CACHE_DIR", str(ROOT / ".cache" / "numba" / digest))
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+pytest_plugins = [f"tests.fixtures.{path.stem}" for path in sorted(ROOT.glob("tests/fixtures/*.py"))]
+
+
+@pytest.fixture(scope="session")
+def dataset():
+    """The path of a public dataset; skips the test if it is absent."""
+
+    def find(name):
+        if not (DATA / name).exists():
+            pytest.skip(f"{name} is absent; set ISOUP_TEST_DATA to the folder of the public datasets")
+        return DATA / name
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def isoup():
+    """Runs the command in a process of its own and checks its exit status."""
+
+    def run(*arguments, status=0, **options):
+        command = [sys.executable, "-m", "pipelines", *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, text=True, **options)
+        assert result.returncode == status, result.stderr
+        return result
+
+    return run
