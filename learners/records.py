@@ -1,8 +1,10 @@
 """The shape of an example record, as the learners read it. `producers.record` checks it."""
 
-from typing import TypedDict
+from typing import TypedDict, cast
 
 Features = dict[str, float | str | None]
+# The labels that apply, all others being false; or values by name, all others being unknown.
+Truth = list[str] | dict[str, bool] | dict[str, float]
 
 
 class Schema(TypedDict, total=False):
@@ -19,5 +21,33 @@ class Record(TypedDict, total=False):
     labels: list[str] | dict[str, bool]
     targets: dict[str, float]
     weight: float
+    hold: bool  # keep it for corrections although it came labelled
     schema: Schema
     flush: bool
+
+
+def truth_of(record: Record) -> Truth | None:
+    """A record's labels or targets; None if it tells nothing about any."""
+    truth = record.get("labels", record.get("targets"))
+    return None if truth == {} else truth
+
+
+def has_content(record: Record) -> bool:
+    return "features" in record or "text" in record
+
+
+def same_truth(one: Truth | None, other: Truth | None) -> bool:
+    if isinstance(one, list) and isinstance(other, list):
+        return set(one) == set(other)
+    return one == other
+
+
+def without_truth(record: Record) -> Record:
+    return cast(Record, {key: value for key, value in record.items() if key not in ("labels", "targets")})
+
+
+def merged(old: Record, new: Record) -> Record:
+    """`new`, with the content or the truth of `old` where it has none."""
+    if has_content(new):
+        old = cast(Record, {key: value for key, value in old.items() if key not in ("features", "text")})
+    return old | (without_truth(new) if truth_of(new) is None else new)

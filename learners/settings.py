@@ -25,6 +25,13 @@ class ModelSettings:
     def max_bytes(self) -> int:
         return int(self.max_mb * 1e6)
 
+    @property
+    def options(self) -> str:
+        """The command-line options that a model must keep for life."""
+        options = [f"--learner {self.learner}"]
+        options += [f"--set {key}={value}" for key, value in sorted(self.parameters.items())]
+        return " ".join(options + ["--task regression"] * (self.task is Task.REGRESSION))
+
 
 @dataclass(frozen=True)
 class HoldSettings:

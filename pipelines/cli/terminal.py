@@ -1,6 +1,91 @@
-"""What commands show in a terminal."""
+"""What commands show in a terminal. Results go to stdout and all else to stderr."""
+
+import json
+import sys
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from learners.settings import ModelSettings
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 
 
 def printable(text: str) -> str:
     """`text` on one line, with control characters spelled out so that a terminal cannot act on them."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def compile_kernels(settings: ModelSettings) -> None:
+    """Get the kernels ready, and say so if they turn out not to be cached."""
+    from numba.core import event
+
+    from learners.evaluation.offline import warm_up
+
+    class Announcer(event.Listener):
+        once = threading.Lock()
+
+        def on_start(self, event: Any) -> None:
+            if self.once.acquire(blocking=False):
+                say(f"Compiling the kernels of {settings.learner}; later runs use the cache.")
+
+        def on_end(self, event: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        warm_up(settings)
+
+
+@contextmanager
+def progress_bar() -> Iterator["Progress"]:
+    """A bar on stderr that is drawn only in a terminal, and leaves nothing behind."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
+    console = Console(stderr=True)
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        yield progress
+
+
+def result_of(reports: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    """The result of a run, from the last metrics report of each partition."""
+    from learners.evaluation.measures import merge
+
+    reports = list(reports)
+    total = merge(report["total"] for report in reports)
+    return {
+        "learner": reports[0]["learner"],
+        "examples": total["examples"],
+        "measures": total["measures"],
+        "seconds": sum(report["seconds"] for report in reports),
+        "model_mb": sum(report["model_mb"] for report in reports),
+    }
+
+
+def show_result(result: dict[str, Any], as_json: bool) -> None:
+    """Print `learner`, `examples`, `measures`, `seconds`, `model_mb` and any further figures."""
+    if as_json:
+        print(json.dumps(result))
+        return
+    print(f"{printable(result['learner'])} on {result['examples']:,} examples")
+    costs = {name: value for name, value in result.items() if name not in ("learner", "examples", "measures")}
+    for figures in (result["measures"], costs):
+        print()
+        for name, value in figures.items():
+            print(f"  {name:<18}{'-' if value is None else format(value, '.4f'):>12}")

@@ -1,0 +1,126 @@
+"""What the prequential loop says about a run of records: the contents of `NAME.scored`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import compress
+from typing import Self
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from learners.arrays import from_array, pack, to_array, unpack
+from learners.errors import UserError
+from learners.settings import Task
+
+FORMAT = 1
+
+# Flags: what became of a record. A schema has none.
+PREDICTED, LABELLED, LATE, CORRECTED, REPEATED, EARLY, REJECTED, FLUSH, DRIFT = (1 << bit for bit in range(9))
+
+ARRAYS = (
+    "offsets",
+    "times",
+    "flags",
+    "held",
+    "expired",
+    "delays",
+    "thresholds",
+    "scores",
+    "decisions",
+    "truth",
+)
+PLAIN = ("learner", "task", "labels", "model_bytes", "seconds", "ids")
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A row for each record; two for an example that brings new labels, PREDICTED and then LABELLED."""
+
+    learner: str
+    task: Task
+    labels: list[str]
+    model_bytes: int
+    seconds: float  # CPU time that the learner spent on these rows
+    ids: list[str]
+    offsets: NDArray[np.int64]
+    times: NDArray[np.float64]
+    flags: NDArray[np.uint16]
+    held: NDArray[np.int32]  # examples waiting for labels after this row
+    expired: NDArray[np.int32]  # examples and early labels that this row displaced
+    delays: NDArray[np.float32]  # of LATE rows, in seconds
+    thresholds: NDArray[np.float32]  # NaN in rows that did not reach the model
+    scores: NDArray[np.float32]  # [row, label]; of a LATE row, as emitted, and NaN for labels unknown then
+    decisions: NDArray[np.bool_]
+    truth: NDArray[np.float32]  # NaN is unknown
+    refusals: dict[int, str] = field(default_factory=dict)  # reasons by offset; not stored
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def cut(self, start: int, stop: int) -> Self:
+        arrays = {name: getattr(self, name)[start:stop] for name in ARRAYS}
+        return replace(self, ids=self.ids[start:stop], seconds=0.0 if start else self.seconds, **arrays)
+
+    def predicted(self) -> Self:
+        """The rows that owe a prediction and a labelset."""
+        chosen = self.flags & PREDICTED > 0
+        if chosen.all():
+            return self
+        arrays = {name: getattr(self, name)[chosen] for name in ARRAYS}
+        return replace(self, ids=list(compress(self.ids, chosen.tolist())), **arrays)
+
+    def to_chunks(self, max_bytes: int) -> Iterator[bytes]:
+        """Records for `from_bytes`, each within `max_bytes` unless it has a single row."""
+        about = {"format": FORMAT} | {name: getattr(self, name) for name in PLAIN}
+        data = pack({"about": to_array(about)} | {name: getattr(self, name) for name in ARRAYS})
+        if len(data) <= max_bytes or len(self) == 1:
+            yield data
+            return
+        step = max(1, int(0.8 * len(self) * max_bytes / len(data)))
+        for start in range(0, len(self), step):
+            yield from self.cut(start, start + step).to_chunks(max_bytes)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        """Raises ValueError if `data` is not a scored record."""
+        arrays = unpack(data)
+        if "about" not in arrays:
+            raise ValueError("not a scored record")
+        about = from_array(arrays.pop("about"))
+        if (version := about.pop("format")) != FORMAT:
+            raise UserError(
+                f"a scored record has format {version}, and this isoup reads {FORMAT}; upgrade it"
+            )
+        return cls(**about | {"task": Task(about["task"])}, **arrays)
+
+    def score_objects(self, top: int | None = None) -> list[bytes]:
+        """For each row, a JSON object of all scores, or of the best `top`."""
+        if not self.scores.size:
+            return [b"{}"] * len(self)
+        names = [orjson.dumps(name) + b":" for name in self.labels]
+        if top is None:
+            template = b"{%b}" % b",".join(name.replace(b"%", b"%%") + b"%b" for name in names)
+            return [template % tuple(row) for row in numerals(self.scores)]
+        best = np.argsort(-self.scores, axis=1, kind="stable")[:, :top]
+        return [
+            b"{%b}" % b",".join([names[label] + score for label, score in zip(labels, row, strict=True)])
+            for labels, row in zip(
+                best.tolist(), numerals(np.take_along_axis(self.scores, best, 1)), strict=True
+            )
+        ]
+
+    def labelsets(self) -> list[list[str]]:
+        """For each row, the labels decided on, best first."""
+        rows, labels = np.nonzero(self.decisions)
+        order = np.lexsort((-self.scores[rows, labels], rows))
+        labelsets: list[list[str]] = [[] for _ in self.ids]
+        for row, label in zip(rows.tolist(), labels[order].tolist(), strict=True):
+            labelsets[row].append(self.labels[label])
+        return labelsets
+
+
+def numerals(matrix: NDArray[np.float32]) -> list[list[bytes]]:
+    """Each number in the fewest digits that identify it."""
+    text = orjson.dumps(np.ascontiguousarray(matrix), option=orjson.OPT_SERIALIZE_NUMPY)
+    return [row.split(b",") for row in text[2:-2].split(b"],[")]

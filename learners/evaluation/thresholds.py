@@ -1,0 +1,144 @@
+"""Thresholds that follow the stream, from fading histograms of past scores."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from learners.contract import LEARN, SCORE, State
+
+FIXED, MICRO_F1, PER_LABEL, CARDINALITY = range(4)
+RULES = {"auto": MICRO_F1, "per-label": PER_LABEL, "cardinality": CARDINALITY}
+
+BINS = 128  # even in the square root of the score, so that rare labels' small scores are told apart
+PERIOD = 16  # labelled rows between updates, after the first few
+SHARED_FADE = 0.5 ** (PERIOD / 1000)
+LABEL_FADE = 0.5 ** (PERIOD / 10_000)
+# A label leaves the shared threshold only on this evidence. Where scores say little, F1 peaks at "always".
+MIN_HITS = 3.0
+MIN_F1 = 0.1
+
+
+class Histograms(NamedTuple):
+    shared: NDArray[np.float32]  # [truth, bin]
+    by_label: NDArray[np.float32]  # [label, truth, bin]; no labels unless the rule is per-label
+    cut: NDArray[np.float32]  # [1]: the shared threshold
+    label_cuts: NDArray[np.float32]  # [label]; NaN where the shared one holds
+    rows: NDArray[np.int64]  # [1]
+
+
+class Threshold:
+    """Turns scores into decisions by `auto`, `per-label`, `cardinality` or a number."""
+
+    def __init__(self, rule: str | float) -> None:
+        self.rule = RULES[rule] if isinstance(rule, str) else FIXED
+        self.start = 0.5 if isinstance(rule, str) else rule
+        self.past = Histograms(
+            np.zeros((2, BINS), np.float32),
+            np.zeros((0, 2, BINS), np.float32),
+            np.full(1, self.start, np.float32),
+            np.zeros(0, np.float32),
+            np.zeros(1, np.int64),
+        )
+
+    def apply(
+        self,
+        scores: NDArray[np.float32],
+        truth: NDArray[np.float32],
+        modes: NDArray[np.uint8],
+        decisions: NDArray[np.bool_],
+    ) -> NDArray[np.float32]:
+        """Fill in the `decisions` of SCORE rows, learn from LEARN rows, and return each row's threshold."""
+        if self.rule == PER_LABEL and (new := scores.shape[1] - len(self.past.label_cuts)):
+            self.past = self.past._replace(
+                by_label=np.pad(self.past.by_label, ((0, new), (0, 0), (0, 0))),
+                label_cuts=np.pad(self.past.label_cuts, (0, new), constant_values=np.nan),
+            )
+        cuts = np.empty(len(scores), np.float32)
+        decide_and_learn(self.past, self.rule, scores, truth, modes, decisions, cuts)
+        return cuts
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.past)
+
+    def state(self) -> State:
+        return self.past._asdict()
+
+    def load(self, state: State) -> None:
+        """The shared histogram is kept under every rule, so the rule may differ from the saved one."""
+        past = Histograms(**state)
+        if self.rule != PER_LABEL:
+            past = past._replace(by_label=self.past.by_label, label_cuts=self.past.label_cuts)
+        if self.rule == FIXED:
+            past = past._replace(cut=self.past.cut)
+        self.past = past
+
+
+@njit(cache=True, nogil=True)
+def decide_and_learn(
+    past: Histograms,
+    rule: int,
+    scores: NDArray[np.float32],
+    truth: NDArray[np.float32],
+    modes: NDArray[np.uint8],
+    decisions: NDArray[np.bool_],
+    cuts: NDArray[np.float32],
+) -> None:
+    """Changes `past`, `decisions` and `cuts`."""
+    shared, by_label, cut, label_cuts, rows = past
+    for row in range(len(scores)):
+        cuts[row] = cut[0]
+        if modes[row] & SCORE:
+            for label in range(scores.shape[1]):
+                own = rule == PER_LABEL and not np.isnan(label_cuts[label])
+                decisions[row, label] = scores[row, label] >= (label_cuts[label] if own else cut[0])
+        if modes[row] & LEARN:
+            for label in range(scores.shape[1]):
+                if scores[row, label] >= 0 and truth[row, label] >= 0:  # neither is NaN
+                    side = int(truth[row, label] > 0)
+                    slot = min(int(np.sqrt(scores[row, label]) * BINS), BINS - 1)
+                    shared[side, slot] += 1
+                    if rule == PER_LABEL:
+                        by_label[label, side, slot] += 1
+            rows[0] += 1
+            if rows[0] < 4 * PERIOD or rows[0] % PERIOD == 0:
+                update(past, rule)
+
+
+@njit(cache=True, nogil=True)
+def update(past: Histograms, rule: int) -> None:
+    """Sets the thresholds in `past` and fades its histograms."""
+    cut, _, hits = best_cut(past.shared, rule == CARDINALITY, SHARED_FADE)
+    if rule != FIXED and hits > 0:
+        past.cut[0] = cut
+    for label in range(len(past.label_cuts)):
+        cut, f1, hits = best_cut(past.by_label[label], False, LABEL_FADE)
+        past.label_cuts[label] = cut if hits >= MIN_HITS and f1 >= MIN_F1 else np.nan
+
+
+@njit(cache=True, nogil=True)
+def best_cut(histogram: NDArray[np.float32], match_count: bool, fade: float) -> tuple[float, float, float]:
+    """The cut with the best F1, or that tags as often as labels are true; its merit; its true positives.
+
+    Of equally good neighbouring cuts it takes the middle. Fades `histogram` in place.
+    """
+    true = 0.0
+    for slot in range(BINS):
+        true += histogram[1, slot]
+    hits = tagged = best_hits = 0.0
+    best, highest, lowest = -np.inf, BINS, BINS
+    for slot in range(BINS - 1, 0, -1):
+        hits += histogram[1, slot]
+        tagged += histogram[0, slot] + histogram[1, slot]
+        merit = -abs(tagged - true) if match_count else 2 * hits / (tagged + true + 1e-9)
+        if merit > best:
+            best, best_hits, highest, lowest = merit, hits, slot, slot
+        elif merit == best and lowest == slot + 1:
+            lowest = slot
+    for side in range(2):
+        for slot in range(BINS):
+            faded = histogram[side, slot] * fade
+            histogram[side, slot] = faded if faded > 1e-6 else 0.0
+    return ((highest + lowest) // 2 / BINS) ** 2, best, best_hits
