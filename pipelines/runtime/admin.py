@@ -1,0 +1,58 @@
+"""Questions to a cluster, whose failures name the resource."""
+
+from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import Future
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
+
+from learners.errors import UserError
+
+REQUEST_SECONDS = 30
+UNKNOWN_TOPIC = [KafkaError.UNKNOWN_TOPIC_OR_PART]
+DENIALS = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+}
+
+
+def explain(error: KafkaError, action: str) -> UserError:
+    """The error to show when Kafka refused an action, such as "write to topic x"."""
+    if error.code() in DENIALS:
+        return UserError(f"not allowed to {action}; `isoup topics` prints the rights that a stream needs")
+    return UserError(f"cannot {action}: {error.str()}")
+
+
+def outcomes(answers: Mapping[str, Future], action: str, ignore: Collection[int] = ()) -> dict[str, Any]:
+    """Each resource's result, leaving out those that failed with a code in `ignore`."""
+    results = {}
+    for name, answer in answers.items():
+        try:
+            results[name] = answer.result()
+        except KafkaException as failure:
+            if failure.args[0].code() not in ignore:
+                raise explain(failure.args[0], f"{action} {name}") from None
+    return results
+
+
+def describe_topics(admin: AdminClient, names: Sequence[str]) -> dict[str, Any]:
+    """The TopicDescription (`topic_id`, `partitions`) of each topic that exists."""
+    answers = admin.describe_topics(TopicCollection(list(names)), request_timeout=REQUEST_SECONDS)
+    return outcomes(answers, "describe topic", UNKNOWN_TOPIC)
+
+
+def partition_counts(admin: AdminClient, names: Sequence[str]) -> dict[str, int]:
+    return {name: len(topic.partitions) for name, topic in describe_topics(admin, names).items()}
+
+
+def cleanup_policies(admin: AdminClient, names: Sequence[str]) -> dict[str, str]:
+    if not names:
+        return {}
+    resources = [ConfigResource(ResourceType.TOPIC, name) for name in names]
+    answers = admin.describe_configs(resources, request_timeout=REQUEST_SECONDS)
+    named = {resource.name: answer for resource, answer in answers.items()}
+    configs = outcomes(named, "describe the configuration of topic", UNKNOWN_TOPIC)
+    return {name: config["cleanup.policy"].value for name, config in configs.items()}

@@ -1,0 +1,61 @@
+"""Apache Kafka's own jars, fetched once, and a Java to run them."""
+
+import hashlib
+import os
+from functools import cache
+
+import jgo
+from jgo.util.java import JavaLocator
+
+from learners.errors import UserError
+
+VERSION = "4.4.0"
+ARTIFACTS = f"org.apache.kafka:kafka_2.13:{VERSION}+org.slf4j:slf4j-simple:1.7.36"
+DIGEST = "cdb7b6cfff2ba96145f9cc49a89f9b50a9b68a342eb97fd3925c28acd87d172c"  # of all the jars, by name
+FLAGS = [
+    "-Xms64m",
+    "-Xmx512m",
+    "-XX:+UseSerialGC",
+    "-XX:TieredStopAtLevel=1",
+    "-XX:-UsePerfData",
+    "-XX:+ExitOnOutOfMemoryError",
+    "-Djava.net.preferIPv4Stack=true",
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+    "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",  # says when the broker has started
+]
+
+
+@cache
+def java_command() -> list[str]:
+    """The command that runs one of Kafka's classes, up to the name of the class."""
+    return [find_java(), *FLAGS, "-cp", class_path()]
+
+
+def find_java() -> str:
+    """The machine's Java if it is 17 or later, otherwise a downloaded one."""
+    try:
+        return str(JavaLocator().locate(17))
+    except Exception as error:
+        raise UserError(
+            f"the local Kafka needs Java 17 or later; install it, or give --brokers ({brief(error)})"
+        ) from None
+
+
+def class_path() -> str:
+    try:
+        environment = jgo.build(ARTIFACTS)
+    except Exception as error:
+        raise UserError(
+            f"cannot fetch Apache Kafka {VERSION}; check the network, or give --brokers ({brief(error)})"
+        ) from None
+    jars = sorted(environment.all_jars, key=lambda jar: jar.name)
+    digest = hashlib.sha256()
+    for jar in jars:
+        digest.update(jar.read_bytes())
+    if digest.hexdigest() != DIGEST:
+        raise UserError(f"Kafka's jars in {environment.path} have the wrong checksum; delete that folder")
+    return os.pathsep.join(map(str, jars))
+
+
+def brief(error: Exception) -> str:
+    return str(error).partition("\n")[0][:200]
