@@ -57,7 +57,7 @@ class Learner(Protocol):
         """The memory that one more feature column costs."""
 
     def keep_columns(self, kept: NDArray[np.int32]) -> None:
-        """Renumber column `kept[i]` as `i` and forget all others. `kept` ascends, and may name unused ones."""
+        """Renumber column `kept[i]` as `i` and forget all others. `kept` ascends and may name unused ones."""
 
     @property
     def nbytes(self) -> int:

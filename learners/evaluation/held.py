@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import pairwise
 
 import numpy as np
 import orjson
@@ -104,7 +105,7 @@ class Held:
 
     def load(self, state: State) -> None:
         data, ends = state["bytes"].tobytes(), state["ends"].tolist()
-        pieces = (data[start:end] for start, end in zip(ends, ends[1:], strict=False))
+        pieces = (data[start:end] for start, end in pairwise(ends))
         times = iter(state["times"].tolist())
         for shelf, keys in zip(Shelf, from_array(state["ids"]), strict=True):
             for key in keys:

@@ -19,7 +19,7 @@ def evaluate(
     on_scored: Callable[[Scored], Any] | None = None,
     on_report: Callable[[Report], Any] | None = None,
 ) -> Report:
-    """The last report over `records`, which begin with a schema or an example. Its `total` covers them all."""
+    """The last report over `records`; its `total` covers them all. `on_report` gets the closed windows."""
     windows = Windows(window)
     for scored in prequential.process((offset, 0.0, record) for offset, record in enumerate(records)):
         if scored.refusals:

@@ -1,0 +1,129 @@
+"""Any learner behind River's and scikit-learn's method names."""
+
+from collections.abc import Hashable, Mapping
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from learners.contract import LEARN, SCORE
+from learners.model import Model, Result
+from learners.model_file import read_model, write_model
+from learners.records import Features, Truth
+from learners.rows import Row
+from learners.settings import ModelSettings, Task
+from learners.vocabulary import numeric_features
+
+Example = Mapping[Hashable, Any] | str  # features by name, or raw text
+BATCH = 1024
+
+
+class Estimator:
+    """An online multi-label classifier, or with `task="regression"` a multi-target regressor.
+
+    >>> model = Estimator("isoup-mt")
+    >>> for _ in range(50):
+    ...     model.learn_one("the printer jams", ["hardware"])
+    ...     model.learn_one("my password expired", ["account"])
+    >>> model.predict_one("printer")
+    {'hardware': True, 'account': False}
+    """
+
+    def __init__(
+        self,
+        learner: str = ModelSettings.learner,
+        *,
+        task: str = ModelSettings.task,
+        threshold: str | float = ModelSettings.threshold,
+        max_mb: float = ModelSettings.max_mb,
+        seed: int = ModelSettings.seed,
+        **parameters: Any,
+    ) -> None:
+        self.model = Model(ModelSettings(learner, parameters, Task(task), seed, threshold, max_mb))
+
+    def learn_one(self, x: Example, y: Mapping[Any, Any] | list[str] | set[str], w: float = 1.0) -> None:
+        """`y` gives values by name, or lists the labels that apply."""
+        truth: Truth = {str(name): y[name] for name in y} if isinstance(y, Mapping) else sorted(map(str, y))
+        self.model.add_labels(truth)
+        self.model.process([Row(features_of(x), truth, w)])
+
+    def predict_proba_one(self, x: Example) -> dict[str, dict[bool, float]]:
+        scores = self.model.process([Row(features_of(x), mode=SCORE)]).scores[0].tolist()
+        return {
+            name: {False: 1 - score, True: score} for name, score in zip(self.labels, scores, strict=True)
+        }
+
+    def predict_one(self, x: Example) -> dict[str, Any]:
+        result = self.model.process([Row(features_of(x), mode=SCORE)])
+        return dict(zip(self.labels, self._answers(result)[0].tolist(), strict=True))
+
+    def partial_fit(self, x: Any, y: Any, sample_weight: Any = None) -> Self:
+        """`x` and `y` are arrays, sparse matrices or data frames; `x` may be texts. NaN in `y` is unknown."""
+        values = np.asarray(y.toarray() if hasattr(y, "toarray") else y, np.float32)
+        examples = matrix_rows(x)
+        if values.ndim != 2 or len(values) != len(examples):
+            raise ValueError(f"y must have shape ({len(examples)}, labels), not {values.shape}")
+        names = column_names(y, values.shape[1])
+        weights = np.ones(len(values)) if sample_weight is None else np.asarray(sample_weight, float)
+        self.model.add_labels(names)
+        rows = zip(examples, values.tolist(), weights.tolist(), strict=True)
+        self._process(
+            [Row(row, dict(zip(names, truth, strict=True)), w, SCORE | LEARN) for row, truth, w in rows]
+        )
+        return self
+
+    def predict(self, x: Any) -> NDArray[Any]:
+        """A column for each of `labels`."""
+        results = self._process([Row(row, mode=SCORE) for row in matrix_rows(x)])
+        return 1 * np.concatenate([self._answers(result) for result in results])
+
+    def predict_proba(self, x: Any) -> NDArray[np.float32]:
+        results = self._process([Row(row, mode=SCORE) for row in matrix_rows(x)])
+        return np.concatenate([result.scores for result in results])
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.model.labels)
+
+    def save(self, path: str | Path) -> None:
+        write_model(self.model, Path(path))
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        self = cls.__new__(cls)
+        self.model = read_model(Path(path))
+        return self
+
+    def _process(self, rows: list[Row]) -> list[Result]:
+        return [self.model.process(rows[start : start + BATCH]) for start in range(0, len(rows) or 1, BATCH)]
+
+    def _answers(self, result: Result) -> NDArray[Any]:
+        return result.scores if self.model.settings.task is Task.REGRESSION else result.decisions
+
+
+def features_of(example: Example) -> dict[str, float]:
+    if isinstance(example, str):
+        return numeric_features({"text": example})
+    features: Features = dict(zip(map(str, example), example.values(), strict=True))
+    return numeric_features({"features": features})
+
+
+def column_names(matrix: Any, count: int) -> list[str]:
+    return list(map(str, getattr(matrix, "columns", range(count))))
+
+
+def matrix_rows(matrix: Any) -> list[dict[str, float]]:
+    from scipy.sparse import csr_array, issparse
+
+    if hasattr(matrix, "columns"):
+        return [features_of(row) for row in matrix.to_dict("records")]
+    if not issparse(matrix) and all(isinstance(row, str) for row in matrix):
+        return [features_of(text) for text in matrix]
+    rows = csr_array(matrix, dtype=float, copy=True)
+    rows.sum_duplicates()
+    names, values = list(map(str, rows.indices.tolist())), rows.data.tolist()
+    return [
+        dict(zip(names[start:stop], values[start:stop], strict=True)) for start, stop in pairwise(rows.indptr)
+    ]
