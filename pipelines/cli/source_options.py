@@ -1,0 +1,116 @@
+"""The options that say how to read the user's records and files, shared by every command that does."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from learners.errors import UserError
+from learners.settings import Task
+from producers.fields import KEY, EmptyLabels, Mapping
+
+if TYPE_CHECKING:
+    from producers.source import Source
+
+FILE_HELP = "An ARFF, CSV or JSON Lines file (also .gz, .bz2, .xz), or a name from `isoup datasets`."
+FileArgument = Annotated[str, typer.Argument(metavar="FILE", help=FILE_HELP, show_default=False)]
+
+
+def field_option(*names: str, **details: Any) -> Any:
+    return typer.Option(*names, rich_help_panel="Fields", **details)
+
+
+def file_option(*names: str, **details: Any) -> Any:
+    return typer.Option(*names, rich_help_panel="File", **details)
+
+
+@dataclass(frozen=True)
+class FieldOptions:
+    id_field: Annotated[
+        str | None,
+        field_option(
+            metavar="PATH",
+            show_default="id",
+            help=f"Column or dotted path of the id; {KEY} is the Kafka key.",
+        ),
+    ] = None
+    text_field: Annotated[
+        list[str] | None, field_option(metavar="PATH", show_default="text", help="Raw text. Repeatable.")
+    ] = None
+    feature_field: Annotated[
+        list[str] | None,
+        field_option(metavar="PATH", help="A number or category, or an object or list of them. Repeatable."),
+    ] = None
+    labels_field: Annotated[
+        list[str] | None,
+        field_option(
+            metavar="PATH",
+            show_default="labels",
+            help="The labels. Repeat it for one 0/1 field a label, or one field a target.",
+        ),
+    ] = None
+    label_separator: Annotated[
+        str | None,
+        field_option(
+            metavar="CHARS",
+            show_default=",;| in CSV; none in JSON",
+            help="What parts the labels in a string.",
+        ),
+    ] = None
+    empty_labels: Annotated[
+        EmptyLabels, field_option(help="Whether empty labels mean not labelled yet, or that none applies.")
+    ] = EmptyLabels.UNLABELLED
+
+    def mapping(self) -> Mapping:
+        paths = (self.text_field, self.feature_field, self.labels_field)
+        texts, features, labels = (tuple(dict.fromkeys(given or ())) for given in paths)
+        for path in labels:
+            for other in texts + features:
+                if f"{path}.".startswith(f"{other}.") or other.startswith(f"{path}."):
+                    raise UserError(f"the field {other!r} would show the model the labels in {path!r}")
+        return Mapping(self.id_field, texts, features, labels, self.label_separator, self.empty_labels)
+
+
+class FileFormat(StrEnum):
+    ARFF = "arff"
+    CSV = "csv"
+    JSONL = "jsonl"
+
+
+DataDir = Annotated[
+    Path | None,
+    file_option(metavar="DIR", show_default="the user's cache", help="Where the named datasets are kept."),
+]
+
+
+@dataclass(frozen=True)
+class SourceOptions(FieldOptions):
+    labels: Annotated[
+        str | None,
+        file_option(metavar="XML|COUNT", help="A Mulan XML file, or a count: 6 (first six), -6 (last six)."),
+    ] = None
+    shuffle: Annotated[
+        int | None, file_option(min=0, metavar="SEED", help="Shuffle the file first, in memory.")
+    ] = None
+    skip: Annotated[int, file_option(min=0, max=10**15, metavar="N", help="Leave out the first N rows.")] = 0
+    limit: Annotated[
+        int | None, file_option(min=0, max=10**15, metavar="N", help="Take at most N rows of the file.")
+    ] = None
+    repeat: Annotated[int, file_option(min=1, metavar="N", help="Go through those rows N times.")] = 1
+    label_delay: Annotated[
+        int, file_option(min=0, metavar="N", help="Send each row unlabelled, and its labels N rows later.")
+    ] = 0
+    file_format: Annotated[
+        FileFormat | None, file_option(show_default="by the suffix", help="The format of FILE.")
+    ] = None
+    data_dir: DataDir = None
+
+    def open(self, file: str | Path, task: Task = Task.CLASSIFICATION, first_id: int = 0) -> "Source":
+        from producers.arff import ArffReader
+        from producers.source import Selection, Source
+
+        selection = Selection(self.shuffle, self.skip, self.limit, self.repeat, self.label_delay)
+        return Source([Path(file)], partial(ArffReader, task=task, labels=self.labels), selection, first_id)

@@ -1,0 +1,61 @@
+"""How the values of each attribute are read, by its type and by whether it is a label."""
+
+from collections.abc import Callable
+from typing import Any
+
+from learners.settings import Task
+from producers.arff.header import Attribute, Kind
+from producers.arff.rows import Column
+from producers.record import BadRecord, show
+from producers.values import TRUTH, iso_date, java_date, number
+
+
+def feature_column(attribute: Attribute) -> Column:
+    name, _, kind, values = attribute
+    if kind is Kind.NUMERIC:
+        return Column(name, number)
+    if kind is Kind.DATE:
+        return Column(name, java_date(values[0]) if values else iso_date)
+    if kind is Kind.NOMINAL:
+        return nominal_column(attribute, int if set(values) == {"0", "1"} else str)
+    return Column(name, str)
+
+
+def label_column(attribute: Attribute, task: Task) -> Column:
+    name, _, kind, values = attribute
+    if kind is Kind.NUMERIC:
+        column = Column(name, number) if task is Task.REGRESSION else Column(name, bit, binary=True)
+    elif kind is Kind.NOMINAL and task is Task.REGRESSION:
+        column = nominal_column(attribute, number)
+    elif kind is Kind.NOMINAL and len(values) <= 2 and all(value.lower() in TRUTH for value in values):
+        column = nominal_column(attribute, lambda value: int(TRUTH[value.lower()]))
+    elif kind is Kind.HIERARCHICAL and task is not Task.REGRESSION:
+        column = Column(name, str)
+    elif task is Task.REGRESSION:
+        raise BadRecord(f"the target {show(name)} is not numeric")
+    else:
+        raise BadRecord(
+            f"the label {show(name)} must have the two values 0 and 1, false and true, or no and yes"
+        )
+    return column._replace(is_label=True)
+
+
+def nominal_column(attribute: Attribute, meaning: Callable[[str], Any]) -> Column:
+    meanings = {value: meaning(value) for value in attribute.values}
+    omitted = meanings[attribute.values[0]]
+    if meanings == {"0": 0, "1": 1}:
+        return Column(attribute.name, bit, omitted=omitted, binary=True)
+
+    def read(text: str) -> Any:
+        try:
+            return meanings[text]
+        except KeyError:
+            raise BadRecord(f"{show(text)} is not one of its declared values") from None
+
+    return Column(attribute.name, read, omitted=omitted)
+
+
+def bit(text: str) -> float | None:
+    if (value := number(text)) not in (0, 1, None):
+        raise BadRecord(f"{show(text)} is neither 0 nor 1 (real targets need --task regression)")
+    return value

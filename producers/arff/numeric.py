@@ -1,0 +1,96 @@
+"""A shortcut for rows of bare numbers, which orjson can read whole.
+
+It decides nothing: it gives what `Rows` would give, or leaves the line to `Rows`, which raises every error.
+"""
+
+# ruff: noqa: B905 (zip with a keyword is slower)
+
+from bisect import bisect_left
+from itertools import compress, groupby
+from math import hypot
+from operator import itemgetter
+
+import orjson
+
+from producers.arff.rows import Cells, Column
+from producers.record import MAX_MAGNITUDE
+from producers.values import number
+
+NUMERALS = b"0123456789+-.eE"
+BITS = frozenset((0, 1))
+
+
+class NumericRows:
+    @staticmethod
+    def suits(columns: list[Column]) -> bool:
+        """Whether every column is numeric or binary, and the labels stand side by side."""
+        label_runs = sum(is_label for is_label, _ in groupby(column.is_label for column in columns))
+        return label_runs == 1 and all(
+            (column.binary or column.read is number) and not column.omitted for column in columns
+        )
+
+    def __init__(self, columns: list[Column]) -> None:
+        self.names = [column.name for column in columns]
+        self.labels = [column.name for column in columns if column.is_label]
+        self.start = self.names.index(self.labels[0])
+        self.stop = self.start + len(self.labels)
+        self.features = dict.fromkeys(column.name for column in columns if not column.is_label)
+        self.binary_features = {column.name for column in columns if column.binary and not column.is_label}
+        self.binary_labels = any(column.binary for column in columns if column.is_label)
+
+    def read(self, line: str) -> tuple[Cells, Cells] | None:
+        """The features and the labels."""
+        try:
+            return self.sparse(line) if line[0] == "{" else self.dense(line)
+        except (ValueError, TypeError, IndexError):
+            return None
+
+    def dense(self, line: str) -> tuple[Cells, Cells] | None:
+        values = orjson.loads(f"[{line}]")
+        # hypot refuses every JSON value but numbers, tr-u-e and f-alse.
+        if len(values) != len(self.names) or hypot(*values) > MAX_MAGNITUDE or "u" in line or "f" in line:
+            return None
+        marks = values[self.start : self.stop]
+        del values[self.start : self.stop]
+        if all(values):
+            features = self.features.copy()  # quicker than growing a new dict
+            features.update(zip(self.features, values))
+        else:
+            features = dict(compress(zip(self.features, values), values))
+        return self.if_binary(features, dict(compress(zip(self.labels, marks), marks)))
+
+    def sparse(self, line: str) -> tuple[Cells, Cells] | None:
+        text = line.encode().rstrip(b" \n")
+        body = text[1:-1].replace(b", ", b",")
+        separators = body.translate(None, NUMERALS)
+        count = len(separators) // 2 + 1
+        if separators != b" ," * (count - 1) + b" " or text[-1:] != b"}":
+            return None
+        indices = body.replace(b" 1,", b",").removesuffix(b" 1")
+        if b" " not in indices:  # a set of words: every value is 1
+            places, values = orjson.loads(b"[%b]" % indices), None
+        else:
+            numbers = orjson.loads(b"[%b]" % body.replace(b" ", b","))
+            places, values = numbers[::2], numbers[1::2]
+        if places[0] < 0 or places != sorted(places) or b"-0" in body[:2]:
+            return None
+        names = itemgetter(*places, 0)(self.names)  # the 0 makes it a tuple even of one name
+        start, stop = bisect_left(places, self.start), bisect_left(places, self.stop)
+        if values is None:
+            features = dict.fromkeys(names[:start] + names[stop:-1], 1)
+            labels = dict.fromkeys(names[start:stop], 1)
+            return (features, labels) if len(features) + len(labels) == count else None
+        features = dict(zip(names, values))
+        if len(features) != count or not all(values) or hypot(*values) > MAX_MAGNITUDE:
+            return None
+        return self.if_binary(features, {name: features.pop(name) for name in names[start:stop]})
+
+    def if_binary(self, features: Cells, labels: Cells) -> tuple[Cells, Cells] | None:
+        """The row, if the binary columns hold nothing but 0 and 1."""
+        if self.binary_labels and not BITS.issuperset(labels.values()):
+            return None
+        if self.binary_features and any(
+            features[name] != 1 for name in features.keys() & self.binary_features
+        ):
+            return None
+        return features, labels

@@ -1,0 +1,96 @@
+"""An ARFF file as checked example records, in constant memory."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import orjson
+
+from learners.records import Record, Schema
+from learners.settings import Task
+from producers.arff.columns import feature_column, label_column
+from producers.arff.header import Kind, read_header
+from producers.arff.labels import Hierarchy, find_labels
+from producers.arff.numeric import NumericRows
+from producers.arff.rows import Cells, Rows
+from producers.arff.tokens import tokenise
+from producers.record import MAX_BYTES, MAX_FEATURES, MAX_LABELS, BadRecord, check, encode, show
+from producers.textfile import TextFile
+
+
+class ArffReader:
+    """Reads the header at once, and the rows when iterated. `labels` is the value of --labels."""
+
+    def __init__(self, path: Path, task: Task = Task.CLASSIFICATION, labels: str | None = None) -> None:
+        self.file = TextFile(path)
+        self.task = task
+        header = read_header(self.file)
+        parents = find_labels(self.file, header, labels)
+        self.labels = list(parents)
+        self.parents = {label: parent for label, parent in parents.items() if parent}
+        self.hierarchy: Hierarchy | None = None
+        self.texts: list[str] = []
+        self.columns = []
+        features = []
+        for attribute in header.attributes:
+            try:
+                if attribute.name not in parents:
+                    self.columns.append(feature_column(attribute))
+                    (self.texts if attribute.kind is Kind.STRING else features).append(attribute.name)
+                    continue
+                self.columns.append(label_column(attribute, task))
+                if attribute.kind is Kind.HIERARCHICAL:
+                    if len(parents) > 1:
+                        raise BadRecord("a hierarchical attribute must be the only label attribute")
+                    self.hierarchy = Hierarchy(attribute.values)
+            except BadRecord as reason:
+                raise self.file.error(str(reason), attribute.line) from None
+        names = list(self.hierarchy.order) if self.hierarchy else self.labels
+        self.schema: Schema = {"labels": names, "features": features}
+
+    def __iter__(self) -> Iterator[Record]:
+        rows = Rows(self.columns)
+        shortcut = NumericRows(self.columns).read if NumericRows.suits(self.columns) else lambda line: None
+        plain = self.task is Task.CLASSIFICATION and not self.parents
+        safe = self.safe_count()
+        with self.file.blame():
+            for line in self.file.lines:
+                if row := shortcut(line):
+                    features, labels = row
+                    if plain and len(features) + len(labels) <= safe:
+                        yield {"features": features, "labels": [*labels]}
+                    else:
+                        yield self.record(features, labels)
+                elif tokens := tokenise(line):
+                    yield self.record(*rows.read(tokens))
+
+    def safe_count(self) -> int:
+        """How many numbers a row can hold and be within every limit, whichever their names."""
+        longest = max(len(orjson.dumps(column.name)) for column in self.columns)
+        return min(
+            MAX_FEATURES, MAX_LABELS, (MAX_BYTES - 1000) // (longest + len(":-1.2345678901234567e-100,"))
+        )
+
+    def record(self, features: Cells, labels: Cells, weight: float | None = None) -> Record:
+        record: Record = {"features": features}
+        if texts := [text for name in self.texts if (text := features.pop(name, None)) is not None]:
+            record["text"] = "\n".join(texts)
+        record.update(self.truth(labels))
+        if weight is not None:
+            record["weight"] = weight
+        encode(check(record, self.task))
+        return record
+
+    def truth(self, cells: Cells) -> Record:
+        """A row whose labels are all missing is unlabelled."""
+        if self.hierarchy:
+            classes = cells.get(self.labels[0])
+            return {} if classes is None else {"labels": self.hierarchy.classes(classes)}
+        for label, value in cells.items():
+            if value and (parent := self.parents.get(label)) and parent not in cells:
+                raise BadRecord(f"the label {show(label)} is present without its parent {show(parent)}")
+        if self.task is Task.CLASSIFICATION and None not in cells.values():
+            return {"labels": [*cells]}
+        known = {label: value for label in self.labels if (value := cells.get(label, 0)) is not None}
+        if not known:
+            return {}
+        return {"targets": known} if self.task is Task.REGRESSION else {"labels": known}

@@ -1,0 +1,215 @@
+"""Turns the user's own JSON into example records, by dotted paths to its fields.
+
+A reason for refusing a record names the option that would fix it.
+"""
+
+import re
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any
+
+from learners.records import Record
+from learners.settings import Task
+from producers.record import (
+    MAX_DEPTH,
+    MAX_FEATURES,
+    BadRecord,
+    as_name,
+    check,
+    check_count,
+    check_labels,
+    decode,
+    is_number,
+    kind,
+    show,
+)
+from producers.values import number, truth
+
+KEY = "@key"  # in place of the id's path: the Kafka key
+ABSENT: Any = object()
+
+Document = dict[str, Any]
+
+
+class EmptyLabels(StrEnum):
+    UNLABELLED = "unlabelled"
+    NONE = "none"
+
+
+@dataclass(frozen=True)
+class Mapping:
+    """A field that is not given has the name that it has in an example record."""
+
+    id: str | None = None  # a path, or KEY
+    texts: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()  # one field with all the labels, or one field for each label or target
+    separator: str | None = None  # characters, each of which parts the labels in a string
+    empty_labels: EmptyLabels = EmptyLabels.UNLABELLED
+
+    def example(self, key: bytes | None, value: bytes | None, task: Task) -> Record:
+        """The checked record for a message of the input topic. It may lack an id."""
+        return self.record(decode(value), task, key)
+
+    def label(self, key: bytes | None, value: bytes | None, task: Task) -> Record | None:
+        """The late label in a message of the labels topic; None if it says "not labelled yet"."""
+        document = decode(value)
+        if not isinstance(document, dict):  # bare labels, under the key of their example
+            bare = replace(self, id=KEY, labels=("labels",))
+            return bare.late_label({"labels": document}, task, key)
+        return self.late_label(document, task, key)
+
+    def record(self, document: Any, task: Task, key: bytes | None = None) -> Record:
+        if not isinstance(document, dict):
+            raise BadRecord(f"a record must be an object, not {kind(document)}")
+        content, labels = self.content(document), self.truth(document, task)
+        if not content and not labels:
+            paths = [*self.texts, *self.features] or ["text", "features"]
+            raise lacking(document, paths, "--text-field or --feature-field")
+        name = self.identity(document, key, required=not content)
+        return check(({"id": name} if name else {}) | content | labels, task)
+
+    def late_label(self, document: Document, task: Task, key: bytes | None) -> Record | None:
+        if labels := self.truth(document, task):
+            return check({"id": self.identity(document, key, required=True)} | labels, task)
+        paths = self.label_paths(task)
+        if all(find(document, path) is ABSENT for path in paths):
+            raise lacking(document, paths, "--labels-field")
+        return None
+
+    def identity(self, document: Document, key: bytes | None, required: bool) -> str | None:
+        path = self.id or "id"
+        if path != KEY and (value := find(document, path)) is not ABSENT and value is not None:
+            return blaming("--id-field", path, as_name, value, "the id")
+        if path == KEY and key:
+            try:
+                return as_name(key.decode(), "the key")
+            except UnicodeDecodeError:
+                raise BadRecord("the key is not UTF-8 text; give the id's path with --id-field") from None
+        if path == KEY:
+            raise BadRecord("the record has no key; give the id's path with --id-field")
+        if self.id or required:
+            raise lacking(document, [path], f"--id-field ({KEY} is the Kafka key)")
+        return None
+
+    def content(self, document: Document) -> Document:
+        """The text and the features; nothing if the document has none of their fields."""
+        if not self.texts and not self.features:
+            fields = ("features", "text")
+            if all(document.get(field) is None for field in fields):
+                return {}
+            return {field: document.get(field) for field in (*fields, "weight")}
+        content: Document = {}
+        if texts := [(path, value) for path in self.texts if (value := find(document, path)) is not ABSENT]:
+            content["text"] = "\n".join(text for path, value in texts for text in words(path, value))
+        for path in self.features:
+            if (value := find(document, path)) is not ABSENT:
+                flatten(path, value, content.setdefault("features", {}))
+        return content
+
+    def label_paths(self, task: Task) -> tuple[str, ...]:
+        return self.labels or (("targets",) if task is Task.REGRESSION else ("labels",))
+
+    def truth(self, document: Document, task: Task) -> Document:
+        """The labels or targets; nothing if they are not known yet."""
+        paths = self.label_paths(task)
+        found = {path: value for path in paths if (value := find(document, path)) is not ABSENT}
+        if not found:
+            return {}
+        first = found.get(paths[0])
+        if task is Task.REGRESSION:
+            targets = known(first if len(paths) == 1 and isinstance(first, dict) else found, number)
+            return {"targets": targets} if targets else {}
+        labels: Any
+        if len(paths) > 1 or isinstance(first, bool):
+            labels = known(found, truth)
+            if len(labels) == len(paths):
+                return {"labels": [label for label, state in check_labels(labels).items() if state]}  # type: ignore[union-attr]
+        else:
+            labels = blaming("--labels-field", paths[0], self.label_list, first)
+        return {"labels": labels or []} if labels or self.empty_labels is EmptyLabels.NONE else {}
+
+    def label_list(self, value: Any) -> list[str] | dict[str, bool]:
+        if isinstance(value, str):
+            value = re.split(f"[{re.escape(self.separator)}]", value) if self.separator else [value]
+        if isinstance(value, list):
+            value = [item.strip() if isinstance(item, str) else item for item in value]
+            value = [item for item in value if item is not None and item != ""]
+        return [] if value is None else check_labels(value)
+
+
+def find(document: Document, path: str) -> Any:
+    """The value at `path`, or ABSENT. A name may hold dots itself.
+
+    In a list, a number picks an item; any other step is taken in every item, so `tags.name` gives a list.
+    """
+    if path in document:
+        return document[path]
+    return follow(document, path.split("."), MAX_DEPTH)
+
+
+def follow(value: Any, steps: list[str], depth: int) -> Any:
+    if not steps or value is None:
+        return value
+    if not depth:
+        raise BadRecord(f"the record is nested more than {MAX_DEPTH} deep")
+    if isinstance(value, dict):
+        for end in range(1, len(steps) + 1):
+            if (name := ".".join(steps[:end])) in value:
+                return follow(value[name], steps[end:], depth - 1)
+    elif isinstance(value, list):
+        if steps[0].isdecimal():
+            return (
+                follow(value[int(steps[0])], steps[1:], depth - 1) if int(steps[0]) < len(value) else ABSENT
+            )
+        items = [item for each in value if (item := follow(each, steps, depth - 1)) is not ABSENT]
+        if items or not value:
+            return [part for item in items for part in (item if isinstance(item, list) else [item])]
+    return ABSENT
+
+
+def words(path: str, value: Any) -> list[str]:
+    items = [item for item in (value if isinstance(value, list) else [value]) if item is not None]
+    for item in items:
+        if not isinstance(item, str) and not is_number(item):
+            raise BadRecord(f"{show(path)} holds {kind(item)}; give --text-field the path of a string")
+    return [str(item) for item in items]
+
+
+def flatten(name: str, value: Any, features: Document, depth: int = MAX_DEPTH) -> None:
+    """An object gives a feature for each member, a list of numbers one for each place, other lists a set."""
+    if not depth:
+        raise BadRecord(f"the record is nested more than {MAX_DEPTH} deep")
+    if isinstance(value, dict | list):
+        as_name(name, "a feature's name")
+        for member, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if isinstance(value, list) and isinstance(item, str):
+                flatten(f"{name}={item}", 1, features, depth)
+            else:
+                flatten(f"{name}.{member}", item, features, depth - 1)
+    else:
+        features[name] = value
+        check_count(features, MAX_FEATURES, "features")
+
+
+def known(fields: Document, read: Any) -> Document:
+    """The fields that are not empty, those that are strings having been `read`."""
+    values = {
+        path: blaming("--labels-field", path, read, value.strip()) if isinstance(value, str) else value
+        for path, value in fields.items()
+        if value != ""
+    }
+    return {path: value for path, value in values.items() if value is not None}
+
+
+def blaming(option: str, path: str, function: Any, *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except BadRecord as reason:
+        raise BadRecord(f"{show(path)}: {reason}; check {option}") from None
+
+
+def lacking(document: Document, paths: Any, option: str) -> BadRecord:
+    fields = ", ".join(map(show, list(document)[:8])) + (", ..." if len(document) > 8 else "")
+    wanted = " or ".join(map(show, paths[:4]))
+    return BadRecord(f"the record has no {wanted}; set {option}; its fields are {fields or 'none'}")

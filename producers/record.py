@@ -1,0 +1,226 @@
+"""The checks that an example record must pass, and their limits. Each stands here alone."""
+
+from collections.abc import Collection, Iterator
+from math import hypot
+from typing import Any
+
+import orjson
+
+from learners.records import Record, Schema
+from learners.settings import Task
+
+MAX_BYTES = 1_000_000  # of JSON; within Kafka's default limit on a message
+MAX_DEPTH = 32  # of objects and lists
+MAX_FEATURES = 50_000  # in one record
+MAX_LABELS = 10_000  # or targets, in one record
+MAX_NAME = 1_000  # characters of an id, a name or a nominal value
+MAX_MAGNITUDE = 1e30  # its square, summed over any stream, is still a float
+MAX_WEIGHT = 1e6
+
+EXAMPLE_FIELDS = frozenset({"id", "features", "text", "labels", "targets", "weight", "hold"})
+KINDS = {dict: "an object", list: "a list", str: "a string", bool: "a boolean", type(None): "null"}
+
+
+class BadRecord(ValueError):  # noqa: N818
+    """The message is the reason, on one short line."""
+
+
+def parse(value: bytes | None, task: Task) -> Record:
+    """The record in a Kafka message's value."""
+    return check(decode(value), task)
+
+
+def decode(value: bytes | None) -> Any:
+    if value is None:
+        raise BadRecord("a tombstone (a record with no value)")
+    check_size(value)
+    try:
+        return orjson.loads(value)
+    except orjson.JSONDecodeError as error:
+        raise BadRecord(f"not valid JSON: {error.msg} at character {error.pos}") from None
+
+
+def encode(record: Record) -> bytes:
+    """The JSON of a checked record, unless it is too large."""
+    value = orjson.dumps(record)
+    check_size(value)
+    return value
+
+
+def check_size(value: bytes) -> None:
+    if len(value) > MAX_BYTES:
+        raise BadRecord(f"the record has {len(value):,} bytes; the limit is {MAX_BYTES:,}")
+
+
+def check(record: Any, task: Task) -> Record:
+    """`record`, changed in place to its plain form: names are strings, and null and unknown fields go."""
+    if type(record) is not dict:
+        raise BadRecord(f"a record must be an object, not {kind(record)}")
+    if not EXAMPLE_FIELDS.issuperset(record) or None in record.values():
+        drop_unused(record)
+        if not EXAMPLE_FIELDS.issuperset(record):
+            return check_control(record)
+    if "id" in record:
+        record["id"] = as_name(record["id"], "the id")
+    if "labels" in record:
+        if task is Task.REGRESSION:
+            raise BadRecord("labels in a regression stream: send targets, or drop --task regression")
+        record["labels"] = check_labels(record["labels"])
+    if "targets" in record:
+        if task is not Task.REGRESSION:
+            raise BadRecord("targets in a classification stream: send labels, or use --task regression")
+        record["targets"] = check_targets(record["targets"])
+    if "weight" in record and not (is_number(record["weight"]) and 0 <= record["weight"] <= MAX_WEIGHT):
+        raise BadRecord(f"the weight must be a number from 0 to {MAX_WEIGHT:,.0f}")
+    if "hold" in record and type(record["hold"]) is not bool:
+        raise BadRecord("hold must be true or false")
+    if "text" in record and type(record["text"]) is not str:
+        raise BadRecord(f"text must be a string, not {kind(record['text'])}")
+    if "features" in record:
+        check_features(record["features"])
+    elif "text" not in record:
+        if "labels" not in record and "targets" not in record:
+            raise BadRecord("the record has no features, text or labels")
+        if "id" not in record:
+            raise BadRecord("a late label needs the id of its example")
+    return record  # type: ignore[return-value]
+
+
+def drop_unused(record: dict[str, Any]) -> None:
+    """A misspelt field is refused, since passing over it would lose its data without a word."""
+    for key in list(record):
+        if record[key] is None:
+            del record[key]
+        elif key not in EXAMPLE_FIELDS and key not in ("schema", "flush"):
+            for meant in (key.lower(), f"{key.lower()}s"):
+                if meant in EXAMPLE_FIELDS and meant not in record:
+                    raise BadRecord(f"unknown field {key!r}; did you mean {meant!r}?")
+            check_depth(record.pop(key))
+
+
+def check_depth(field: Any) -> None:
+    level = [field]
+    for _ in range(MAX_DEPTH):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return
+        level = [child for item in containers for child in (item.values() if type(item) is dict else item)]
+    raise BadRecord(f"the record is nested more than {MAX_DEPTH} deep")
+
+
+def check_control(record: dict[str, Any]) -> Record:
+    if len(record) > 1:
+        raise BadRecord("a schema or a flush must be a record of its own")
+    if "flush" in record:
+        if record["flush"] is not True:
+            raise BadRecord("flush must be true")
+        return {"flush": True}
+    declared = record["schema"]
+    if type(declared) is not dict or not declared.keys() <= {"labels", "features"}:
+        raise BadRecord("a schema must be an object with the lists labels and features")
+    for part, names in declared.items():
+        if type(names) is not list:
+            raise BadRecord(f"the schema's {part} must be a list, not {kind(names)}")
+        check_count(names, MAX_LABELS if part == "labels" else MAX_FEATURES, part)
+        declared[part] = list(dict.fromkeys(as_name(name, "a name in the schema") for name in names))
+    return {"schema": declared}  # type: ignore[typeddict-item]
+
+
+def check_features(features: Any) -> None:
+    if type(features) is not dict:
+        raise BadRecord(f"features must be an object, not {kind(features)}")
+    check_count(features, MAX_FEATURES, "features")
+    # Sums bound their terms, so most records need no Python loop.
+    if len("".join(features)) > MAX_NAME and max(map(len, features)) > MAX_NAME:
+        raise BadRecord(f"a feature's name is longer than {MAX_NAME:,} characters")
+    try:
+        if hypot(*features.values()) <= MAX_MAGNITUDE:
+            return
+    except (TypeError, OverflowError):
+        pass
+    for name, value in features.items():
+        if isinstance(value, str):
+            if len(value) > MAX_NAME:
+                raise BadRecord(f"feature {show(name)} has over {MAX_NAME:,} characters; send it as text")
+        elif isinstance(value, int | float):
+            if not abs(value) <= MAX_MAGNITUDE:
+                raise BadRecord(f"feature {show(name)} is beyond ±{MAX_MAGNITUDE:g}")
+        elif value is not None:
+            raise BadRecord(
+                f"feature {show(name)} must be a number, string, boolean or null, not {kind(value)}"
+            )
+
+
+def check_labels(labels: Any) -> list[str] | dict[str, bool]:
+    if type(labels) is list:
+        if len(labels) == 1:
+            return [as_name(labels[0], "a label")]
+        check_count(labels, MAX_LABELS, "labels")
+        return list({as_name(label, "a label"): None for label in labels})
+    if type(labels) is not dict:
+        return [as_name(labels, "a label")]
+    check_count(labels, MAX_LABELS, "labels")
+    for name, state in labels.items():
+        if state not in (True, False, None):
+            raise BadRecord(f"label {show(name)} must be true, false or null")
+    return {as_name(name, "a label"): bool(state) for name, state in labels.items() if state is not None}
+
+
+def check_targets(targets: Any) -> dict[str, float]:
+    if type(targets) is not dict:
+        raise BadRecord(f"targets must be an object, not {kind(targets)}")
+    check_count(targets, MAX_LABELS, "targets")
+    for name, value in targets.items():
+        if value is not None and not (is_number(value) and abs(value) <= MAX_MAGNITUDE):
+            raise BadRecord(f"target {show(name)} must be a number within ±{MAX_MAGNITUDE:g}")
+    return {as_name(name, "a target's name"): value for name, value in targets.items() if value is not None}
+
+
+def check_count(items: Collection[Any], limit: int, what: str) -> None:
+    if len(items) > limit:
+        raise BadRecord(f"the record has {len(items):,} {what}; the limit is {limit:,}")
+
+
+def as_name(value: Any, what: str) -> str:
+    """A string, or a number as it is written: 7, 7.0 and "7" name the same thing."""
+    if type(value) is str:
+        if 0 < len(value) <= MAX_NAME:
+            return value
+        raise BadRecord(f"{what} is longer than {MAX_NAME:,} characters" if value else f"{what} is empty")
+    if not is_number(value):
+        raise BadRecord(f"{what} must be a string or a number, not {kind(value)}")
+    if isinstance(value, int):
+        return str(value)
+    if not abs(value) < 2**53:  # parsing has rounded it, so that two names could become one
+        raise BadRecord(f"{what} is too large a number; send it as a string")
+    return str(int(value) if value.is_integer() else value)
+
+
+def schema_records(schema: Schema) -> Iterator[Record]:
+    """`schema` as one record or, where it is past the limits, as several that declare it in order."""
+    labels, features = schema.get("labels", []), schema.get("features", [])
+    record: Record = {"schema": {"labels": labels, "features": features}}
+    if len(labels) <= MAX_LABELS and len(features) <= MAX_FEATURES and len(orjson.dumps(record)) <= MAX_BYTES:
+        yield record
+        return
+    half = (len(labels) + len(features)) // 2
+    cut = max(half - len(labels), 0)
+    yield from schema_records({"labels": labels[:half], "features": features[:cut]})
+    yield from schema_records({"labels": labels[half:], "features": features[cut:]})
+
+
+def is_example(record: Record) -> bool:
+    return "features" in record or "text" in record
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def kind(value: Any) -> str:
+    return KINDS.get(type(value), "a number" if is_number(value) else type(value).__name__)
+
+
+def show(text: str) -> str:
+    """A user's text, quoted and cut to fit in a message."""
+    return repr(text if len(text) <= 60 else f"{text[:57]}...")

@@ -1,0 +1,130 @@
+"""A file's rows as the records of a stream: chosen, ordered, numbered and, if asked, labelled late."""
+
+import random
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Protocol
+
+import orjson
+
+from learners.errors import UserError
+from learners.records import Record, Schema
+from producers.record import is_example, schema_records
+from producers.textfile import TextFile, plain_name
+
+
+class Reader(Protocol):
+    """One pass over a file. Its records have passed the checks."""
+
+    file: TextFile
+    schema: Schema
+
+    def __iter__(self) -> Iterator[Record]: ...
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The file is shuffled, then rows are skipped, then the rest is limited; and all that is repeated."""
+
+    shuffle: int | None = None  # a seed
+    skip: int = 0
+    limit: int | None = None
+    repeat: int = 1
+    label_delay: int = 0
+
+
+class Source:
+    """The rows of `paths`, one file after another. An id is the row's number in them, from `first_id`."""
+
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        open_reader: Callable[[Path], Reader],
+        selection: Selection | None = None,
+        first_id: int = 0,
+        name: str | None = None,
+    ) -> None:
+        self.paths = paths
+        self.open_reader = open_reader
+        self.selection = selection or Selection()
+        self.first_id = first_id
+        self.name = name or plain_name(paths[0]).stem
+        self.reader = open_reader(paths[0])
+        self.schema = self.reader.schema
+        self.unread = True
+        self.laps = 0
+        self.files = 0  # finished in this lap
+        self.taken = 0  # rows of this lap
+        self.lap_length = self.selection.limit  # or a bound on it, where one is known
+
+    @property
+    def progress(self) -> float:
+        """From 0 to 1; safe to read from another thread."""
+        share = self.taken / self.lap_length if self.lap_length else 0.0
+        if self.selection.shuffle is None:
+            share = max(share, (self.files + self.reader.file.progress) / len(self.paths))
+        return min((self.laps + min(share, 1)) / self.selection.repeat, 1.0)
+
+    def records(self) -> Iterator[Record]:
+        """All that `replay` sends: the schema, the examples and any late labels, and a flush."""
+        yield from schema_records(self.schema)
+        delay = self.selection.label_delay
+        yield from delay_labels(self.examples(), delay) if delay else self.examples()
+        yield {"flush": True}
+
+    def examples(self) -> Iterator[Record]:
+        """The rows alone, each with its own labels."""
+        shuffle, skip, limit = self.selection.shuffle, self.selection.skip, self.selection.limit
+        stored = [] if shuffle is None else [orjson.dumps(row) for row in self.rows()]
+        stop = None if limit is None else skip + limit
+        order = list(range(len(stored)))
+        random.Random(shuffle).shuffle(order)
+        if shuffle is not None:
+            order = order[skip:stop]
+            self.lap_length = len(order)
+        # Skipped rows need no ids of their own when the stream has them already.
+        base = self.first_id if shuffle is not None else max(self.first_id - skip, 0)
+        for self.laps in range(self.selection.repeat):  # noqa: B020
+            self.taken = 0
+            numbered: Iterable[tuple[int, Record]] = (
+                islice(enumerate(self.rows()), skip, stop)
+                if shuffle is None
+                else ((number, orjson.loads(stored[number])) for number in order)
+            )
+            for number, row in numbered:
+                self.taken += 1
+                if "id" not in row:
+                    yield {"id": str(base + number), **row}
+                else:  # an id that came again would make a correction, not an example
+                    yield {**row, "id": f"{row['id']}#{self.laps + 1}"} if self.laps else row
+            base += len(stored) or self.taken
+        self.laps = self.selection.repeat
+
+    def rows(self) -> Iterator[Record]:
+        for self.files, path in enumerate(self.paths):  # noqa: B020
+            if not self.unread:  # the first pass goes on from the header, so that a pipe will do
+                self.reader = self.open_reader(path)
+            self.unread = False
+            if self.reader.schema != self.schema:
+                raise UserError(f"{path}: its columns are not those of {self.paths[0]}")
+            yield from self.reader
+
+
+def delay_labels(examples: Iterable[Record], delay: int) -> Iterator[Record]:
+    """Each example unlabelled, and its labels after `delay` more rows."""
+    waiting: deque[Record | None] = deque()
+    for example in examples:
+        late: Record | None = None
+        if is_example(example):
+            if "labels" in example:
+                late = {"id": example["id"], "labels": example.pop("labels")}
+            elif "targets" in example:
+                late = {"id": example["id"], "targets": example.pop("targets")}
+        yield example
+        waiting.append(late)
+        if len(waiting) > delay and (due := waiting.popleft()):
+            yield due
+    yield from filter(None, waiting)
