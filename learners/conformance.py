@@ -1,4 +1,4 @@
-"""What every learner must do. `check_learner("package.module:Class")` raises AssertionError if it does not."""
+"""What every learner must do. `check_learner("package.module:Class")` asserts it all."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace

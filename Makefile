@@ -1,0 +1,45 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+# The folder of the public datasets, for `make bench`. Empty: they are downloaded.
+DATA ?=
+
+.PHONY: run install lint test slow chaos bench constraints
+
+run: $(VENV)/.isoup  ## The whole pipeline on a generated sample, or on FILE=...
+	$(BIN)/isoup run $(FILE)
+
+install: $(VENV)/.isoup
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: $(VENV)/.dev
+	$(BIN)/pytest
+
+slow chaos: $(VENV)/.dev  ## Long accuracy and scale tests; long fault tests
+	$(BIN)/pytest -m $@
+
+bench: $(VENV)/.peers
+	$(BIN)/python -m benchmarks $(if $(DATA),--data-dir $(DATA))
+
+constraints: $(BIN)/uv  ## Pin the newest versions that pyproject.toml allows
+	$(BIN)/uv pip compile -q --upgrade --universal --python-version 3.11 --extra dev \
+		--no-header --no-annotate pyproject.toml -o constraints.txt
+
+$(BIN)/uv:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q --disable-pip-version-check uv
+
+INSTALL = $(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode
+
+$(VENV)/.isoup: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) -c constraints.txt -e .
+	touch $@
+
+$(VENV)/.dev $(VENV)/.peers: $(VENV)/.%: $(VENV)/.isoup
+	$(INSTALL) -c constraints.txt -e '.[$*]'
+	touch $@

@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+from pytest import approx
+from sklearn.metrics import f1_score
+
+from learners.arrays import pack, unpack
+from learners.contract import LEARN, SCORE
+from learners.evaluation.thresholds import Threshold
+
+RULES = ["auto", "per-label", "cardinality", 0.3]
+
+
+def calibrated(rows=6000, centres=(-1, -2, -3, -4), seed=0):
+    random = np.random.default_rng(seed)
+    scores = 1 / (1 + np.exp(-random.normal(centres, 1.5, (rows, len(centres)))))
+    return scores.astype(np.float32), (random.random(scores.shape) < scores).astype(np.float32)
+
+
+def decide(threshold, scores, truth):
+    decisions = np.zeros(scores.shape, bool)
+    threshold.apply(scores, truth, np.full(len(scores), SCORE | LEARN, np.uint8), decisions)
+    return decisions
+
+
+def best_in_hindsight(scores, truth):
+    return max(f1_score(truth.ravel(), scores.ravel() >= cut) for cut in np.arange(0.02, 0.9, 0.02))
+
+
+def test_a_number_tags_from_that_score_up():
+    scores = np.array([[0.29, 0.3, 0.31]], np.float32)
+    assert decide(Threshold(0.3), scores, np.zeros_like(scores)).tolist() == [[False, True, True]]
+
+
+def test_auto_comes_near_the_best_threshold_in_hindsight():
+    scores, truth = calibrated()
+    f1 = f1_score(truth, decide(Threshold("auto"), scores, truth), average="micro")
+    assert f1 > best_in_hindsight(scores, truth) - 0.01
+
+
+def test_auto_follows_drift():
+    scores, truth = calibrated(12_000)
+    scores[4000:] /= 5
+    decisions = decide(Threshold("auto"), scores, truth)
+    f1 = f1_score(truth[-4000:], decisions[-4000:], average="micro")
+    assert f1 > best_in_hindsight(scores[-4000:], truth[-4000:]) - 0.02
+
+
+def test_cardinality_tags_as_often_as_labels_are_true():
+    scores, truth = calibrated()
+    assert decide(Threshold("cardinality"), scores, truth).sum() == approx(truth.sum(), rel=0.04)
+
+
+def test_per_label_raises_macro_f1():
+    scores, truth = calibrated(centres=(1, -1, -4, -5))
+    auto, own = (
+        f1_score(truth, decide(Threshold(rule), scores, truth), average="macro") for rule in RULES[:2]
+    )
+    assert own > auto + 0.02
+
+
+def test_per_label_does_not_flood_rows_with_a_rare_label_that_cannot_be_predicted():
+    scores, truth = calibrated()
+    random = np.random.default_rng(1)
+    scores[:, -1], truth[:, -1] = random.uniform(0.005, 0.015, 6000), random.random(6000) < 0.01
+    assert decide(Threshold("per-label"), scores, truth)[:, -1].mean() < 0.02
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_a_rows_own_labels_do_not_reach_its_decision(rule):
+    scores, truth = calibrated(70)
+    for row in range(70):
+        flipped = truth.copy()
+        flipped[row:] = 1 - flipped[row:]
+        assert (decide(Threshold(rule), scores, flipped) == decide(Threshold(rule), scores, truth))[
+            : row + 1
+        ].all()
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_saving_and_loading_changes_nothing(rule):
+    scores, truth = calibrated(600)
+    first, second = Threshold(rule), Threshold(rule)
+    decide(first, scores[:333], truth[:333])
+    second.load(unpack(pack(first.state())))
+    assert (decide(second, scores[333:], truth[333:]) == decide(Threshold(rule), scores, truth)[333:]).all()
+
+
+@pytest.mark.parametrize("old", RULES)
+def test_the_rule_may_change_on_loading(old):
+    scores, truth = calibrated(3000)
+    first, fixed, auto = Threshold(old), Threshold(0.9), Threshold("auto")
+    decide(first, scores, truth)
+    for threshold in (fixed, auto):
+        threshold.load(unpack(pack(first.state())))
+    assert (decide(fixed, scores, truth) == (scores >= 0.9)).all()
+    assert (
+        f1_score(truth, decide(auto, scores, truth), average="micro")
+        > best_in_hindsight(scores, truth) - 0.01
+    )
