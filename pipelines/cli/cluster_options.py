@@ -1,13 +1,19 @@
 """The options that say where Kafka is, shared by every command that uses it."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from learners.errors import UserError
+from pipelines.cli.terminal import say
+
 if TYPE_CHECKING:
     from pipelines.runtime.cluster import Cluster
+
+DEFAULT_PORT = 9092
 
 
 def option(*names: str, **details: Any) -> Any:
@@ -36,5 +42,18 @@ class ClusterOptions:
 
     def cluster(self) -> "Cluster":
         from pipelines.runtime.cluster import Cluster
+        from pipelines.runtime.cluster_config import read_client_config
 
-        return Cluster(self.brokers or "127.0.0.1:9092")
+        properties, ignored = read_client_config(self.kafka_config) if self.kafka_config else ({}, [])
+        if ignored:
+            say(f"{self.kafka_config}: ignoring {', '.join(ignored)}")
+        brokers = self.brokers or properties.get("bootstrap.servers") or f"127.0.0.1:{DEFAULT_PORT}"
+        return Cluster(",".join(map(address, brokers.strip(", ").split(","))), properties)
+
+
+def address(text: str) -> str:
+    """HOST:PORT as both client libraries take it, also from PLAINTEXT://HOST:PORT or a bare HOST."""
+    found = re.fullmatch(r"(?:\w+://)?([\w.-]+|\[[\w:.%]+\])(?::(\d{1,5}))?/?", text.strip())
+    if not found or int(found[2] or 0) > 65535:
+        raise UserError("--brokers: write HOST:PORT, or several with commas between")
+    return f"{found[1]}:{found[2] or DEFAULT_PORT}"

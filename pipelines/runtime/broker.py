@@ -109,6 +109,12 @@ class LocalBroker:
             time.sleep(0.03)
         raise self.failure()
 
+    def join(self) -> None:
+        """Block for as long as the broker runs. It never ends by itself, so that is a failure."""
+        if self.child:
+            self.child.process.wait()
+        raise self.failure()
+
     def failure(self) -> UserError:
         """An error that quotes the root cause from Kafka's log."""
         output = self.child.output().strip() if self.child else ""

@@ -1,39 +1,79 @@
 """Where Kafka is and how to sign in, for both client libraries."""
 
 import logging
+import re
+import ssl
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from confluent_kafka import KafkaError
+from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
 from learners.errors import UserError
 
-CONNECT_SECONDS = 10
+CONNECT_SECONDS = 8
 QUIET = logging.Logger("librdkafka", logging.CRITICAL + 1)
 
 
 @dataclass(frozen=True)
 class Cluster:
     brokers: str
-    properties: Mapping[str, str] = field(default_factory=dict, repr=False)  # in librdkafka's names
+    properties: Mapping[str, str] = field(default_factory=dict, repr=False)  # see `cluster_config`
 
     def confluent(self) -> dict[str, Any]:
         """The settings that any of confluent-kafka's clients starts from."""
-        return {**self.properties, "bootstrap.servers": self.brokers}
+        return {"client.id": "isoup", **self.properties, "bootstrap.servers": self.brokers}
 
     def aiokafka(self) -> dict[str, Any]:
         """The security arguments of any of aiokafka's clients."""
-        return {"security_protocol": "PLAINTEXT"}
+        protocol = self.properties.get("security.protocol", "PLAINTEXT")
+        arguments: dict[str, Any] = {"security_protocol": protocol}
+        if "SSL" in protocol:
+            arguments["ssl_context"] = self._ssl_context()
+        if "SASL" in protocol:
+            arguments["sasl_mechanism"] = self.properties["sasl.mechanism"]
+            arguments["sasl_plain_username"] = self.properties["sasl.username"]
+            arguments["sasl_plain_password"] = self.properties["sasl.password"]
+        return arguments
 
     def connect(self) -> AdminClient:
         """A client that has reached the cluster and signed in."""
         errors: list[KafkaError] = []
-        admin = AdminClient({**self.confluent(), "error_cb": errors.append, "logger": QUIET})
+        try:
+            admin = AdminClient({**self.confluent(), "error_cb": errors.append, "logger": QUIET})
+        except KafkaException as failure:
+            raise UserError(f"--kafka-config: {failure.args[0].str()}") from None
+        # The answer comes from an address that the cluster advertises, so that is tried too.
         answer = admin.describe_cluster(request_timeout=CONNECT_SECONDS)
-        while not answer.done():
+        while not answer.done() and not any(map(is_refusal, errors)):
             admin.poll(0.005)
-        if answer.exception():
-            raise UserError(f"cannot reach Kafka at {self.brokers}")
-        return admin
+        if answer.done() and not answer.exception():
+            return admin
+        causes = [error for error in errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
+        cause = max(reversed(causes), key=is_refusal).str() if causes else "no answer"
+        cause = re.sub(r" \(after \d+ms in state .*", "", cause)
+        raise UserError(f"cannot connect to Kafka at {self.brokers}: {cause}")
+
+    def _ssl_context(self) -> ssl.SSLContext:
+        setting = self.properties.get
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if setting("enable.ssl.certificate.verification") == "false":
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        elif setting("ssl.endpoint.identification.algorithm") == "none":
+            context.check_hostname = False
+        if authorities := setting("ssl.ca.pem"):
+            context.load_verify_locations(cadata=authorities)
+        else:
+            context.load_default_certs()
+        if key := setting("ssl.key.pem"):
+            with tempfile.NamedTemporaryFile("w") as file:  # Python loads keys only from files; mode 0600
+                print(key, setting("ssl.certificate.pem"), sep="", file=file, flush=True)
+                context.load_cert_chain(file.name, password=setting("ssl.key.password", ""))
+        return context
+
+
+def is_refusal(error: KafkaError) -> bool:
+    """Whether trying again is pointless."""
+    return error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL)

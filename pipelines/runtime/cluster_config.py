@@ -1,0 +1,142 @@
+"""Reads `--kafka-config`, in the names of Java's client or of librdkafka, into librdkafka's.
+
+No error here quotes a value, since any of them may be a secret.
+"""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+from learners.errors import UserError
+
+Properties = dict[str, str]
+
+PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+ALIASES = {
+    "metadata.broker.list": "bootstrap.servers",
+    "sasl.mechanisms": "sasl.mechanism",
+    "ssl.truststore.certificates": "ssl.ca.pem",
+    "ssl.keystore.certificate.chain": "ssl.certificate.pem",
+    "ssl.keystore.key": "ssl.key.pem",
+}
+PEM_FILES = {
+    "ssl.ca.location": ["ssl.ca.pem"],
+    "ssl.truststore.location": ["ssl.ca.pem"],
+    "ssl.certificate.location": ["ssl.certificate.pem"],
+    "ssl.key.location": ["ssl.key.pem"],
+    "ssl.keystore.location": ["ssl.certificate.pem", "ssl.key.pem"],
+}
+PEM_KINDS = {"ssl.ca.pem": "CERTIFICATE", "ssl.certificate.pem": "CERTIFICATE", "ssl.key.pem": "PRIVATE KEY"}
+# How records are written, read and committed is part of the guarantee, so only these are the user's to set.
+USED = {
+    *PEM_KINDS,
+    "bootstrap.servers",
+    "client.id",
+    "security.protocol",
+    "sasl.mechanism",
+    "sasl.username",
+    "sasl.password",
+    "ssl.key.password",
+    "ssl.endpoint.identification.algorithm",
+    "enable.ssl.certificate.verification",
+}
+IMPLIED = {"ssl.truststore.type", "ssl.keystore.type"}
+VERBATIM = {"sasl.username", "sasl.password"}  # librdkafka's alone, and its files have no escapes
+
+
+def read_client_config(path: Path) -> tuple[Properties, list[str]]:
+    """The properties that clients get, and the names of those that are ignored."""
+    try:
+        properties: Properties = {}
+        for key, value in parse(path.read_text(encoding="utf-8-sig")):
+            properties |= translate(ALIASES.get(key, key), value)
+        used = {key: value for key, value in properties.items() if key in USED}
+        check(used)
+    except UnicodeDecodeError:
+        raise UserError(f"{path}: the file, or a store that it names, is not UTF-8 text") from None
+    except ValueError as error:
+        raise UserError(f"{path}: {error}") from None
+    return used, sorted(properties.keys() - USED - IMPLIED)
+
+
+def parse(text: str) -> Iterator[tuple[str, str]]:
+    lines = enumerate(map(str.strip, text.split("\n")), 1)
+    for number, line in lines:
+        if not line or line[0] in "#!":
+            continue
+        entry = re.fullmatch(r"(acks|retries|debug|[a-z]\w*(?:\.\w+)+)(?:\s*[=:]\s*|\s+)(.*)", line)
+        if not entry:
+            raise ValueError(f"line {number} is not a property such as security.protocol=SSL")
+        key, value = entry.groups()
+        if key not in VERBATIM:
+            while (len(value) - len(value.rstrip("\\"))) % 2:
+                value = value[:-1] + next(lines, (0, ""))[1]
+            value = unescape(value)
+        yield key, value
+
+
+def unescape(text: str) -> str:
+    letters = {"n": "\n", "r": "\r", "t": "\t", "f": "\f"}
+    return re.sub(
+        r"\\(?:u([0-9a-fA-F]{4})|(.))",
+        lambda found: chr(int(found[1], 16)) if found[1] else letters.get(found[2], found[2]),
+        text,
+    )
+
+
+def translate(key: str, value: str) -> Properties:
+    if key == "sasl.jaas.config":
+        return credentials(value)
+    if key in PEM_FILES:
+        text = Path(value).expanduser().read_bytes().decode("latin-1")
+        return {name: pem(text, PEM_KINDS[name], key) for name in PEM_FILES[key]}
+    if key in PEM_KINDS:
+        return {key: pem(value, PEM_KINDS[key], key)}
+    if key in ("security.protocol", "sasl.mechanism"):
+        return {key: value.upper()}
+    if key in ("ssl.endpoint.identification.algorithm", "enable.ssl.certificate.verification"):
+        return {key: value.lower() or "none"}  # Java turns the host name check off with an empty value
+    return {key: value}
+
+
+def credentials(jaas: str) -> Properties:
+    options = re.findall(r"""(\w+)\s*=\s*(?:(["'])((?:\\.|(?!\2)[^\\])*)\2|([^\s;]+))""", jaas)
+    values = {name: unescape(quoted) or bare for name, _, quoted, bare in options}
+    if not {"username", "password"} <= values.keys():
+        raise ValueError("sasl.jaas.config needs a username and a password, for PLAIN or SCRAM")
+    return {"sasl.username": values["username"], "sasl.password": values["password"]}
+
+
+def pem(text: str, kind: str, key: str) -> str:
+    """The blocks of one kind, with the line breaks that a properties file loses and OpenSSL needs."""
+    blocks = re.findall(rf"-----BEGIN ([A-Z ]*{kind})-----([A-Za-z0-9+/=\s]+)-----END", text)
+    if not blocks:
+        raise ValueError(f"{key} holds no {kind.lower()} in PEM; convert a JKS or PKCS12 store to PEM first")
+    return "".join(
+        f"-----BEGIN {name}-----\n{textwrap.fill(''.join(body.split()), 64)}\n-----END {name}-----\n"
+        for name, body in blocks
+    )
+
+
+def check(properties: Properties) -> None:
+    choices = {
+        "security.protocol": PROTOCOLS,
+        "sasl.mechanism": MECHANISMS,
+        "ssl.endpoint.identification.algorithm": ("https", "none"),
+        "enable.ssl.certificate.verification": ("true", "false"),
+    }
+    for key, allowed in choices.items():
+        if properties.get(key, allowed[0]) not in allowed:
+            raise ValueError(f"{key} must be one of {', '.join(allowed)}")
+    protocol = properties.get("security.protocol", "PLAINTEXT")
+    # Otherwise a misspelt protocol would send records in the clear.
+    if "SSL" not in protocol and properties.keys() & PEM_KINDS.keys():
+        raise ValueError("certificates are given, so set security.protocol to SSL or SASL_SSL")
+    if "SASL" not in protocol and "sasl.password" in properties:
+        raise ValueError("a password is given, so set security.protocol to SASL_SSL")
+    if "SASL" in protocol and not {"sasl.mechanism", *VERBATIM} <= properties.keys():
+        raise ValueError("SASL needs sasl.mechanism, and sasl.jaas.config or sasl.username and sasl.password")
+    if ("ssl.key.pem" in properties) != ("ssl.certificate.pem" in properties):
+        raise ValueError("a client certificate and its private key must be given together")
