@@ -2,16 +2,17 @@
 
 from collections.abc import Hashable, Mapping
 from itertools import pairwise
+from math import hypot
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.contract import LEARN, SCORE
+from learners.contract import SCORE
 from learners.model import Model, Result
 from learners.model_file import read_model, write_model
-from learners.records import Features, Truth
+from learners.records import MAX_MAGNITUDE, MAX_WEIGHT, Features, Truth
 from learners.rows import Row
 from learners.settings import ModelSettings, Task
 from learners.vocabulary import numeric_features
@@ -46,8 +47,10 @@ class Estimator:
     def learn_one(self, x: Example, y: Mapping[Any, Any] | list[str] | set[str], w: float = 1.0) -> None:
         """`y` gives values by name, or lists the labels that apply."""
         truth: Truth = {str(name): y[name] for name in y} if isinstance(y, Mapping) else sorted(map(str, y))
+        row = Row(features_of(x), truth, w)
+        self._check(list(truth.values()) if isinstance(truth, dict) else [], w)
         self.model.add_labels(truth)
-        self.model.process([Row(features_of(x), truth, w)])
+        self.model.process([row])
 
     def predict_proba_one(self, x: Example) -> dict[str, dict[bool, float]]:
         scores = self.model.process([Row(features_of(x), mode=SCORE)]).scores[0].tolist()
@@ -67,11 +70,10 @@ class Estimator:
             raise ValueError(f"y must have shape ({len(examples)}, labels), not {values.shape}")
         names = column_names(y, values.shape[1])
         weights = np.ones(len(values)) if sample_weight is None else np.asarray(sample_weight, float)
+        self._check(values, weights)
         self.model.add_labels(names)
         rows = zip(examples, values.tolist(), weights.tolist(), strict=True)
-        self._process(
-            [Row(row, dict(zip(names, truth, strict=True)), w, SCORE | LEARN) for row, truth, w in rows]
-        )
+        self._process([Row(row, dict(zip(names, truth, strict=True)), w) for row, truth, w in rows])
         return self
 
     def predict(self, x: Any) -> NDArray[Any]:
@@ -96,6 +98,16 @@ class Estimator:
         self.model = read_model(Path(path))
         return self
 
+    def _check(self, truth: Any, weights: Any) -> None:
+        truth, weights = np.asarray(truth, float), np.asarray(weights, float)
+        if self.model.settings.task is Task.REGRESSION:
+            if (abs(truth) > MAX_MAGNITUDE).any():
+                raise ValueError(f"a target is beyond ±{MAX_MAGNITUDE:g}")
+        elif (abs(truth * (1 - truth)) > 0).any():
+            raise ValueError("a label must be 0, 1 or NaN")
+        if not ((weights >= 0) & (weights <= MAX_WEIGHT)).all():
+            raise ValueError(f"a weight must be from 0 to {MAX_WEIGHT:g}")
+
     def _process(self, rows: list[Row]) -> list[Result]:
         return [self.model.process(rows[start : start + BATCH]) for start in range(0, len(rows) or 1, BATCH)]
 
@@ -107,7 +119,14 @@ def features_of(example: Example) -> dict[str, float]:
     if isinstance(example, str):
         return numeric_features({"text": example})
     features: Features = dict(zip(map(str, example), example.values(), strict=True))
-    return numeric_features({"features": features})
+    return bounded(numeric_features({"features": features}))
+
+
+def bounded(features: dict[str, float]) -> dict[str, float]:
+    values = features.values()
+    if not hypot(*values) <= MAX_MAGNITUDE and any(abs(value) > MAX_MAGNITUDE for value in values):
+        raise ValueError(f"a feature is beyond ±{MAX_MAGNITUDE:g}")
+    return features
 
 
 def column_names(matrix: Any, count: int) -> list[str]:
@@ -125,5 +144,6 @@ def matrix_rows(matrix: Any) -> list[dict[str, float]]:
     rows.sum_duplicates()
     names, values = list(map(str, rows.indices.tolist())), rows.data.tolist()
     return [
-        dict(zip(names[start:stop], values[start:stop], strict=True)) for start, stop in pairwise(rows.indptr)
+        bounded(dict(zip(names[start:stop], values[start:stop], strict=True)))
+        for start, stop in pairwise(rows.indptr)
     ]

@@ -6,18 +6,21 @@ from pathlib import Path
 from learners.arrays import pack, unpack
 from learners.contract import State
 from learners.errors import UserError
+from learners.files import replacing
 from learners.model import Model
 from learners.settings import ModelSettings
 
 SIGNATURE = b"isoup model\n"
 
 
-def write_model(model: Model, path: Path) -> None:
-    """Replaces `path` only once the new file is whole."""
+def model_bytes(model: Model) -> bytes:
     body = pack(model.state())
-    unfinished = path.with_name(f"{path.name}.part")
-    unfinished.write_bytes(SIGNATURE + checksum(body) + body)
-    unfinished.replace(path)
+    return SIGNATURE + checksum(body) + body
+
+
+def write_model(model: Model, path: Path) -> None:
+    with replacing(path) as file:
+        file.write(model_bytes(model))
 
 
 def read_state(path: Path) -> State:

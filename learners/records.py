@@ -2,6 +2,9 @@
 
 from typing import TypedDict, cast
 
+MAX_MAGNITUDE = 1e30  # of a feature or target: its square, summed over any stream, is still a float
+MAX_WEIGHT = 1e6
+
 Features = dict[str, float | str | None]
 # The labels that apply, all others being false; or values by name, all others being unknown.
 Truth = list[str] | dict[str, bool] | dict[str, float]

@@ -14,6 +14,8 @@ from learners.settings import ModelSettings
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+    from producers.source import Source
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 
 
@@ -61,6 +63,27 @@ def progress_bar() -> Iterator["Progress"]:
     console = Console(stderr=True)
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         yield progress
+
+
+@contextmanager
+def following(source: "Source") -> Iterator[None]:
+    """In a terminal, a bar that shows how far `source` has been read."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    done = threading.Event()
+    with progress_bar() as bar:
+        task = bar.add_task(printable(source.name), total=1)
+
+        def follow() -> None:
+            while not done.wait(0.1):
+                bar.update(task, completed=source.progress)
+
+        threading.Thread(target=follow, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
 
 
 def result_of(reports: Iterable[dict[str, Any]]) -> dict[str, Any]:

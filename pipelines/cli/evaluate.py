@@ -1,0 +1,57 @@
+"""`isoup evaluate`: a prequential run with no broker."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pipelines.cli.model_options import HoldOptions, ModelOptions
+from pipelines.cli.outputs import Top, output, prediction_lines
+from pipelines.cli.source_options import FileArgument, SourceOptions
+from pipelines.cli.terminal import AsJson, compile_kernels, following, result_of, show_result
+
+if TYPE_CHECKING:
+    from learners.evaluation.scored import Scored
+
+
+def evaluate(
+    file: FileArgument,
+    source: SourceOptions,
+    model: ModelOptions,
+    hold: HoldOptions,
+    predictions: Annotated[
+        Path | None, typer.Option(metavar="OUT", help="Write each row's id, scores and labels as JSON Lines.")
+    ] = None,
+    top: Top = None,
+    save: Annotated[Path | None, typer.Option(metavar="MODEL", help="Write the final model.")] = None,
+    warm_start: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="Start from a saved model.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Predict, then learn, each row of a file, with no broker."""
+    from learners.evaluation import offline
+    from learners.evaluation.prequential import Prequential
+    from learners.model import Model
+    from learners.model_file import model_bytes, read_model
+
+    settings = model.settings()
+    rows = source.open(file, settings.task)
+    prequential = Prequential(
+        read_model(warm_start, settings) if warm_start else Model(settings), hold.settings()
+    )
+    with ExitStack() as stack:
+        lines = stack.enter_context(output(predictions, rows.paths)) if predictions else None
+        saved = stack.enter_context(output(save, rows.paths)) if save else None
+        compile_kernels(settings)
+        stack.enter_context(following(rows))
+
+        def write(scored: "Scored") -> None:
+            if lines:
+                lines.write(prediction_lines(scored, top))
+
+        report = offline.evaluate(prequential, rows.records(), on_scored=write)
+        if saved:
+            saved.write(model_bytes(prequential.model))
+    show_result(result_of([report]), as_json)
