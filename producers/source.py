@@ -70,9 +70,12 @@ class Source:
 
     def records(self) -> Iterator[Record]:
         """All that `replay` sends: the schema, the examples and any late labels, and a flush."""
-        yield from schema_records(self.schema)
         delay = self.selection.label_delay
-        yield from delay_labels(self.examples(), delay) if delay else self.examples()
+        rows = delay_labels(self.examples(), delay) if delay else self.examples()
+        first = list(islice(rows, 1))  # a file that fails at once gives nothing, not even a schema
+        yield from schema_records(self.schema)
+        yield from first
+        yield from rows
         yield {"flush": True}
 
     def examples(self) -> Iterator[Record]:

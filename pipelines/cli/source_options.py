@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 FILE_HELP = "An ARFF, CSV or JSON Lines file (also .gz, .bz2, .xz), or a name from `isoup datasets`."
 FileArgument = Annotated[str, typer.Argument(metavar="FILE", help=FILE_HELP, show_default=False)]
+TaskOption = Annotated[Task, typer.Option(help="Whether the rows have labels or real targets.")]
 
 
 def field_option(*names: str, **details: Any) -> Any:

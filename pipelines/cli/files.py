@@ -1,0 +1,62 @@
+"""`isoup convert`, `isoup generate` and `isoup datasets`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from learners.errors import UserError
+from learners.settings import Task
+from pipelines.cli.source_options import FileArgument, SourceOptions, TaskOption
+from pipelines.cli.terminal import progress_bar, say
+from producers.record import MAX_LABELS, encode
+from producers.shape import Drift, Shape
+
+MAX_DENSE = 20_000  # features, or words a row: a record with more would be too large
+
+
+def convert(
+    file: FileArgument, source_options: SourceOptions, task: TaskOption = Task.CLASSIFICATION
+) -> None:
+    """Print the records that replay would send, one a line."""
+    sys.stdout.buffer.writelines(
+        encode(record) + b"\n" for record in source_options.open(file, task).records()
+    )
+
+
+def generate(
+    out: Annotated[Path, typer.Argument(metavar="OUT.arff", help="The file to write; also .gz, .bz2, .xz.")],
+    rows: Annotated[int, typer.Option(min=1, max=10**12, help="Rows to write.")] = Shape.rows,
+    features: Annotated[int, typer.Option(min=1, max=10**7, help="Features to declare.")] = Shape.features,
+    labels: Annotated[int, typer.Option(min=1, max=MAX_LABELS, help="Labels, or targets.")] = Shape.labels,
+    drift: Annotated[Drift, typer.Option(help="How the rules change.")] = Shape.drift,
+    drift_every: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="ROWS", show_default="half the rows; a quarter if recurring", help="When."
+        ),
+    ] = None,
+    regions: Annotated[
+        int, typer.Option(min=1, max=MAX_LABELS, help="Parts of the feature space, each with its own rules.")
+    ] = Shape.regions,
+    words: Annotated[
+        int, typer.Option(min=1, max=MAX_DENSE, help="Words drawn for a sparse row.")
+    ] = Shape.words,
+    new_words: Annotated[
+        int, typer.Option(min=0, max=1000, help="Words never seen before, in each row's text.")
+    ] = Shape.new_words,
+    dense: Annotated[bool, typer.Option("--dense", help="Real values in place of words.")] = False,
+    task: TaskOption = Task.CLASSIFICATION,
+    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same file.")] = Shape.seed,
+) -> None:
+    """Write a synthetic stream."""
+    from producers.generate import GeneratedStream
+
+    if dense and features > MAX_DENSE:
+        raise UserError(f"--dense takes at most {MAX_DENSE:,} features")
+    shape = Shape(rows, features, labels, seed, drift, drift_every, regions, words, new_words, dense, task)
+    with progress_bar() as bar:
+        line = bar.add_task("Writing", total=rows)
+        GeneratedStream(shape).write(out, lambda done: bar.update(line, completed=done))
+    say(f"Wrote {rows:,} rows to {out}.")

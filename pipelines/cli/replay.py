@@ -1,0 +1,121 @@
+"""`isoup replay`: a file to a stream's input topic."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from learners.errors import UserError
+from learners.settings import Task
+from pipelines.cli.cluster_options import ClusterOptions, Partitions, StreamName
+from pipelines.cli.source_options import FileArgument, SourceOptions, TaskOption
+from pipelines.cli.terminal import progress_bar, say
+
+if TYPE_CHECKING:
+    from pipelines.runtime.cluster import Cluster
+    from pipelines.runtime.topics import Stream
+    from producers.replay import Counts
+    from producers.source import Source
+
+
+def check_rate(rate: float | None) -> float | None:
+    if rate is not None and not rate >= 0.001:
+        raise typer.BadParameter("give 0.001 or more")
+    return rate
+
+
+Rate = Annotated[
+    float | None, typer.Option(callback=check_rate, show_default="no limit", help="Rows to send a second.")
+]
+
+
+def replay(
+    file: FileArgument,
+    name: StreamName,
+    source_options: SourceOptions,
+    cluster_options: ClusterOptions,
+    partitions: Partitions = None,
+    rate: Rate = None,
+    append: Annotated[
+        bool, typer.Option("--append", help="Add to a stream that holds records; ids count on.")
+    ] = False,
+    task: TaskOption = Task.CLASSIFICATION,
+) -> None:
+    """Send a file's rows to a stream."""
+    from pipelines.runtime.topics import Stream, ensure_topics
+
+    stream, cluster = Stream(name), cluster_options.cluster()
+    source = source_options.open(file, task)
+    partitions = ensure_topics(cluster, stream, partitions, input_only=True)
+    if append:
+        source.first_id = first_free_id(cluster, stream, partitions)
+    elif holds_records(cluster, stream, partitions):
+        raise UserError(f"topic {stream.examples} already holds records; use --append or another --stream")
+    counts = send_with_bar(source, cluster, stream, partitions, rate)
+    late = f" and {counts.late_labels:,} late labels" if counts.late_labels else ""
+    say(f"Sent {counts.rows:,} rows{late} to {stream.examples}.")
+
+
+def send_with_bar(
+    source: "Source", cluster: "Cluster", stream: "Stream", partitions: int, rate: float | None = None
+) -> "Counts":
+    with progress_bar() as bar:
+        line = bar.add_task("Sending", total=1)
+
+        def show(counts: "Counts") -> None:
+            bar.update(line, completed=source.progress, description=f"Sent {counts.rows:,} rows")
+
+        return send(source, cluster, stream, partitions, rate, show)
+
+
+def send(
+    source: "Source",
+    cluster: "Cluster",
+    stream: "Stream",
+    partitions: int,
+    rate: float | None = None,
+    on_progress: Callable[["Counts"], None] | None = None,
+) -> "Counts":
+    """Replay `source` to the input topic, which must exist. An exception from `on_progress` stops it."""
+    from confluent_kafka import KafkaException
+
+    from pipelines.runtime.admin import explain
+    from pipelines.runtime.cluster import QUIET
+    from producers.replay import replay
+
+    config = {**cluster.confluent(), "logger": QUIET}
+    try:
+        return replay(source.records(), config, stream.examples, partitions, rate, on_progress)
+    except KafkaException as failure:
+        raise explain(failure.args[0], f"write to topic {stream.examples}") from None
+
+
+def holds_records(cluster: "Cluster", stream: "Stream", partitions: int) -> bool:
+    from confluent_kafka import TopicPartition
+    from confluent_kafka.admin import OffsetSpec
+
+    from pipelines.runtime.admin import REQUEST_SECONDS, outcomes
+
+    admin = cluster.connect()
+
+    def offsets(spec: OffsetSpec) -> int:
+        wanted = {TopicPartition(stream.examples, partition): spec for partition in range(partitions)}
+        answers = admin.list_offsets(wanted, request_timeout=REQUEST_SECONDS)
+        named = {f"{place.topic}, partition {place.partition}": answer for place, answer in answers.items()}
+        return sum(result.offset for result in outcomes(named, "describe topic").values())
+
+    return offsets(OffsetSpec.earliest()) < offsets(OffsetSpec.latest())
+
+
+def first_free_id(cluster: "Cluster", stream: "Stream", partitions: int) -> int:
+    from confluent_kafka import KafkaException
+
+    from pipelines.runtime.admin import explain
+    from pipelines.runtime.cluster import QUIET
+    from producers.history import next_id
+
+    config = {**cluster.confluent(), "logger": QUIET, "group.id": stream.group("replay")}
+    try:
+        return next_id(config, stream.examples, partitions)
+    except KafkaException as failure:
+        raise explain(failure.args[0], f"read topic {stream.examples}") from None
