@@ -15,7 +15,9 @@ def broker(
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port on 127.0.0.1.")] = DEFAULT_PORT,
     data: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", file_okay=False, help="Keep topics here. Without it they end with the broker."),
+        typer.Option(
+            metavar="DIR", file_okay=False, help="Keep topics here. Without it they end with the broker."
+        ),
     ] = None,
     topic: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A topic of your own to create. Repeatable.")
@@ -24,16 +26,17 @@ def broker(
     """Run a single-node Apache Kafka on loopback until Ctrl-C."""
     from pipelines.runtime.broker import LocalBroker
     from pipelines.runtime.broker_process import unwind_on_termination
-    from pipelines.runtime.topics import Topic, create
+    from pipelines.runtime.topics import Topic, create, log_config, topic_name
 
+    topics = [Topic(topic_name(name), 1, log_config(days=7)) for name in set(topic or ())]
     unwind_on_termination()
     node = LocalBroker(port, data)
     try:
         with progress_bar() as progress:
             progress.add_task(STARTING, total=None)
             node.start()
-        if topic:
-            create(node.cluster.connect(), [Topic(name, 1, {}) for name in set(topic)])
+        if topics:
+            create(node.cluster.connect(), topics)
         say(f"Kafka is ready at {node.address}. Ctrl-C stops it.")
         node.join()
     except KeyboardInterrupt:

@@ -1,6 +1,7 @@
 """Questions to a cluster, whose failures name the resource."""
 
-from collections.abc import Collection, Mapping, Sequence
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any
 
@@ -19,10 +20,14 @@ DENIALS = {
 }
 
 
+class Denied(UserError):
+    """An ACL is missing, so trying again is pointless."""
+
+
 def explain(error: KafkaError, action: str) -> UserError:
     """The error to show when Kafka refused an action, such as "write to topic x"."""
     if error.code() in DENIALS:
-        return UserError(f"not allowed to {action}; `isoup topics` prints the rights that a stream needs")
+        return Denied(f"not allowed to {action}; `isoup topics` prints the rights that a stream needs")
     return UserError(f"cannot {action}: {error.str()}")
 
 
@@ -38,9 +43,11 @@ def outcomes(answers: Mapping[str, Future], action: str, ignore: Collection[int]
     return results
 
 
-def describe_topics(admin: AdminClient, names: Sequence[str]) -> dict[str, Any]:
+def describe_topics(
+    admin: AdminClient, names: Sequence[str], seconds: float = REQUEST_SECONDS
+) -> dict[str, Any]:
     """The TopicDescription (`topic_id`, `partitions`) of each topic that exists."""
-    answers = admin.describe_topics(TopicCollection(list(names)), request_timeout=REQUEST_SECONDS)
+    answers = admin.describe_topics(TopicCollection(list(names)), request_timeout=seconds)
     return outcomes(answers, "describe topic", UNKNOWN_TOPIC)
 
 
@@ -56,3 +63,17 @@ def cleanup_policies(admin: AdminClient, names: Sequence[str]) -> dict[str, str]
     named = {resource.name: answer for resource, answer in answers.items()}
     configs = outcomes(named, "describe the configuration of topic", UNKNOWN_TOPIC)
     return {name: config["cleanup.policy"].value for name, config in configs.items()}
+
+
+def count_brokers(admin: AdminClient) -> int:
+    answer = admin.describe_cluster(request_timeout=REQUEST_SECONDS)
+    return len(outcomes({"the cluster": answer}, "describe")["the cluster"].nodes)
+
+
+def await_topics(pending: Callable[[], list[str]], change: str) -> None:
+    """Wait until no topic is pending: brokers hear of a change a moment after the controller has made it."""
+    deadline = time.monotonic() + REQUEST_SECONDS
+    while names := pending():
+        if time.monotonic() > deadline:
+            raise UserError(f"Kafka has not finished the {change} of topic {names[0]}")
+        time.sleep(0.05)

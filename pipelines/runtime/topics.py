@@ -1,7 +1,6 @@
 """A stream's topics, groups and transactional ids: their names, their settings, and making them."""
 
 import re
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -9,7 +8,14 @@ from confluent_kafka import KafkaError
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from learners.errors import UserError
-from pipelines.runtime.admin import REQUEST_SECONDS, cleanup_policies, outcomes, partition_counts
+from pipelines.runtime.admin import (
+    REQUEST_SECONDS,
+    await_topics,
+    cleanup_policies,
+    count_brokers,
+    outcomes,
+    partition_counts,
+)
 from pipelines.runtime.cluster import Cluster
 
 AGENTS = ("learn", "predictions", "labelsets", "metrics")
@@ -69,6 +75,13 @@ class Stream:
         return f"{self.prefix}{agent}.{partition}"
 
 
+def topic_name(name: str) -> str:
+    """The name of a user's topic, if Kafka allows it."""
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name):
+        raise UserError(f"{name!r} is not a topic name: use up to 249 letters, digits, . _ and -")
+    return name
+
+
 @dataclass(frozen=True)
 class Topic:
     name: str
@@ -102,10 +115,9 @@ def topic_config(policy: str, more: Mapping[str, int]) -> dict[str, str]:
     return {key: str(value) for key, value in config.items()}
 
 
-def replication(brokers: int) -> tuple[int, int]:
-    """The replication factor and min.insync.replicas with which a cluster survives losing one broker."""
-    factor = min(brokers, 3)
-    return factor, max(factor - 1, 1)
+def replica_config(replicas: int) -> dict[str, str]:
+    """Writes go on with one replica down."""
+    return {"min.insync.replicas": str(max(replicas - 1, 1))}
 
 
 def ensure_topics(
@@ -123,14 +135,8 @@ def ensure_topics(
     admin = cluster.connect()
     partitions = partitions or partition_counts(admin, [stream.examples]).get(stream.examples, 1)
     topics = plan_topics(stream, partitions, routes)[: 1 if input_only else None]
-    missing = check(admin, topics)  # before anything is created, so that a refusal changes nothing
-    if missing:
+    if missing := check(admin, topics):  # before anything is created, so that a refusal changes nothing
         create(admin, missing)
-    deadline = time.monotonic() + REQUEST_SECONDS
-    while missing and (missing := check(admin, missing)):  # brokers hear of new topics a moment later
-        if time.monotonic() > deadline:
-            raise UserError(f"topic {missing[0].name} was created, but Kafka does not show it")
-        time.sleep(0.05)
     return partitions
 
 
@@ -155,12 +161,12 @@ def check(admin: AdminClient, topics: list[Topic]) -> list[Topic]:
 
 
 def create(admin: AdminClient, topics: list[Topic]) -> None:
-    factor, in_sync = replication(len(admin.list_topics(timeout=REQUEST_SECONDS).brokers))
+    """Make topics with up to three replicas. One that another process has just made is checked instead."""
+    replicas = min(count_brokers(admin), 3)
     requests = [
-        NewTopic(
-            topic.name, topic.partitions, factor, config={**topic.config, "min.insync.replicas": str(in_sync)}
-        )
+        NewTopic(topic.name, topic.partitions, replicas, config={**topic.config, **replica_config(replicas)})
         for topic in topics
     ]
     answers = admin.create_topics(requests, request_timeout=REQUEST_SECONDS)
     outcomes(answers, "create topic", ignore=[KafkaError.TOPIC_ALREADY_EXISTS])
+    await_topics(lambda: [topic.name for topic in check(admin, topics)], "creation")
