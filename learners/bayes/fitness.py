@@ -1,0 +1,117 @@
+"""The Hamming score of many feature weightings at once, as one matrix product.
+
+The evidence does not depend on the weights, so it is worked out once. Evidence and genes are rounded to
+integers small enough for single precision to sum exactly, so every machine finds the same weights.
+"""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from learners.bayes.densities import Numbers, Statistics, weigh
+from learners.bayes.naive import Sums, prior
+from learners.contract import Batch
+
+GENE_STEPS = 255
+EVIDENCE_STEPS = 60_000  # for the sum of a cell's magnitudes; times GENE_STEPS it stays below 2**24
+
+
+class Cells:
+    """The known (row, label) pairs of some training rows, with the evidence of each gene's columns.
+
+    `genes` gives each column's gene. The last gene may be shared; the others have one column each.
+    """
+
+    def __init__(
+        self,
+        statistics: Statistics,
+        sums: Sums,
+        batch: Batch,
+        rows: NDArray[np.int64],
+        genes: NDArray[np.int64],
+        leave_out: bool,
+    ) -> None:
+        cells = np.count_nonzero(~np.isnan(batch.targets[rows]))
+        self.evidence = np.empty((cells, genes.max() + 1), np.float32)
+        self.priors, self.weights = np.empty(cells), np.empty(cells)
+        gather(statistics, sums, batch, rows, genes, leave_out, self.evidence, self.priors, self.weights)
+        self.products = np.empty((cells, 0), np.float32)
+
+    def hamming_scores(self, weights: Numbers) -> Numbers:
+        """Of each row of `weights`."""
+        steps = np.maximum(weights.max(axis=1), 1e-300) / GENE_STEPS
+        if self.products.shape[1] != len(weights):
+            self.products = np.empty((len(self.evidence), len(weights)), np.float32)
+        np.matmul(self.evidence, np.rint(weights.T / steps).astype(np.float32), out=self.products)
+        return 1 - errors(self.products, steps, self.priors, self.weights) / self.weights.sum()
+
+
+@njit(cache=True, nogil=True)
+def errors(products: NDArray[np.float32], steps: Numbers, priors: Numbers, weights: Numbers) -> Numbers:
+    wrong = np.zeros(len(steps))
+    for cell in range(len(products)):
+        least, weight = -priors[cell], weights[cell]
+        for individual in range(len(steps)):
+            wrong[individual] += weight if products[cell, individual] * steps[individual] <= least else 0.0
+    return wrong
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def gather(
+    statistics: Statistics,
+    sums: Sums,
+    batch: Batch,
+    rows: NDArray[np.int64],
+    genes: NDArray[np.int64],
+    leave_out: bool,
+    evidence: NDArray[np.float32],
+    priors: Numbers,
+    weights: Numbers,
+) -> None:
+    """Fill the last three arrays. Signs are turned so that a positive sum is a right answer."""
+    labels, shared = batch.targets.shape[1], evidence.shape[1] - 1
+    own, one, by_gene = np.zeros((2, labels)), np.empty(labels), np.empty((shared + 1, labels))
+    columns, values, shared_absent = np.empty(shared, np.int32), np.empty(shared), np.zeros(labels)
+    for column, gene in enumerate(genes):
+        if gene < shared:
+            columns[gene] = column
+        else:
+            for label in range(labels):
+                shared_absent[label] += sums.absent[column, label]
+    cell = 0
+    for row in rows:
+        values.fill(0)
+        for label in range(labels):
+            by_gene[shared, label] = shared_absent[label]
+            for side in range(2):
+                own[side, label] = batch.weights[row] * (leave_out and batch.targets[row, label] == side)
+        for at in range(batch.indptr[row], batch.indptr[row + 1]):
+            column = batch.indices[at]
+            if genes[column] < shared:
+                values[genes[column]] = batch.values[at]
+                continue
+            weigh(statistics, column, batch.values[at], own, one)
+            for label in range(labels):
+                by_gene[shared, label] += one[label] - sums.absent[column, label]
+        for gene in range(shared):
+            weigh(statistics, columns[gene], values[gene], own, by_gene[gene])
+        for label in range(labels):
+            if not np.isnan(batch.targets[row, label]):
+                factor = round_off(by_gene[:, label], 2.0 * batch.targets[row, label] - 1, evidence[cell])
+                priors[cell], weights[cell] = (
+                    factor * prior(statistics.totals, own, label),
+                    batch.weights[row],
+                )
+                cell += 1
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def round_off(exact: Numbers, sign: float, out: NDArray[np.float32]) -> float:
+    """Write whole multiples of `exact` to `out`, and return the factor."""
+    magnitude = 1e-9
+    for value in exact:
+        magnitude += abs(value)
+    factor = sign * EVIDENCE_STEPS / magnitude
+    for gene, value in enumerate(exact):
+        out[gene] = np.rint(value * factor)
+    return factor

@@ -1,0 +1,112 @@
+"""Distances in bulk, from a single-precision matrix product.
+
+Estimates only rule rows out. Whatever they cannot settle is measured exactly, so no result depends on
+the rounding of a linear algebra library.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from learners.contract import Batch
+from learners.ranges import ROWS, SCALE, Ranges, mean
+
+DENSE_SHARE = 0.1  # of non-zeros, above which a dense product is the quicker
+FARTHEST = 1e12  # scaled values are capped, to keep products finite; such a row rules nothing out
+
+
+class Estimates(NamedTuple):
+    """The distance from a to b is about `ours[a] + theirs[b] - 2 * products[a, b]`."""
+
+    products: NDArray[np.float32]
+    ours: NDArray[np.float32]
+    theirs: NDArray[np.float32]
+    precision: float
+
+
+NO_ESTIMATES = Estimates(np.zeros((0, 0), np.float32), np.zeros(0, np.float32), np.zeros(0, np.float32), 0.0)
+
+
+@njit(cache=True, nogil=True)
+def slack(precision: float, norm: float, distance: float) -> float:
+    """More than the error of an estimate near `distance`, given either row's squared norm."""
+    return precision * (norm + abs(distance)) + 1e-9
+
+
+class Points(NamedTuple):
+    """Scaled rows as a dense or sparse matrix, with their squared norms."""
+
+    matrix: Any
+    norms: NDArray[np.float32]
+
+    def take(self, rows: Any) -> "Points":
+        return Points(self.matrix[rows], self.norms[rows])
+
+
+class Space:
+    """Turns rows into points, dense or sparse as suits the rows of `sample`."""
+
+    def __init__(self, ranges: Ranges, sample: Batch) -> None:
+        self.ranges = ranges
+        self.width = max(sample.columns, 1)
+        self.dense = len(sample.values) > DENSE_SHARE * self.width * len(sample.weights)
+
+    def points(self, batch: Batch) -> Points:
+        start, stop = batch.indptr[0], batch.indptr[-1]
+        shape = len(batch.weights), self.width
+        if self.dense:
+            matrix = np.empty(shape, np.float32)
+            spread(self.ranges, batch, matrix)
+            return Points(matrix, np.einsum("ij,ij->i", matrix, matrix))
+        from scipy.sparse import csr_array
+
+        indices = np.minimum(batch.indices[start:stop], self.width - 1)  # later columns scale to zero
+        values = scaled(self.ranges, batch.indices[start:stop], batch.values[start:stop])
+        matrix = csr_array((values, indices, batch.indptr - start), shape)
+        rows = np.repeat(np.arange(shape[0]), np.diff(batch.indptr))
+        return Points(matrix, np.bincount(rows, values * values, shape[0]).astype(np.float32))
+
+    def transposed(self, points: Points) -> Points:
+        """The form that `estimates` wants of its second argument."""
+        return Points(points.matrix.T if self.dense else points.matrix.T.tocsr(), points.norms)
+
+    def estimates(self, ours: Points, theirs: Points) -> Estimates:
+        if self.dense:
+            products, terms = ours.matrix @ theirs.matrix, self.width
+        else:
+            products, terms = (ours.matrix @ theirs.matrix).toarray(), np.diff(ours.matrix.indptr).max()
+        return Estimates(products, ours.norms, theirs.norms, float(terms + 8) * 2.0**-21)
+
+
+@njit(cache=True, nogil=True)
+def spread(ranges: Ranges, batch: Batch, matrix: NDArray[np.float32]) -> None:
+    """Fill `matrix` with the scaled rows. Centring them on the mean keeps the products precise."""
+    table, width = ranges.table, min(matrix.shape[1], len(ranges.table))
+    centre, absent = np.zeros(width), np.zeros(matrix.shape[1], np.float32)
+    for column in range(width):
+        centre[column] = mean(table, ranges.counts[ROWS], column)
+        absent[column] = capped(-centre[column] * table[column, SCALE])
+    for row in range(len(matrix)):
+        for column in range(len(absent)):
+            matrix[row, column] = absent[column]
+        for at in range(batch.indptr[row], batch.indptr[row + 1]):
+            column, value = batch.indices[at], batch.values[at]
+            if column < width:
+                deviation = 0.0 if np.isnan(value) else value - centre[column]
+                matrix[row, column] = capped(deviation * table[column, SCALE])
+
+
+@njit(cache=True, nogil=True)
+def scaled(ranges: Ranges, indices: NDArray[np.int32], values: NDArray[np.float64]) -> NDArray[np.float32]:
+    result = np.empty(len(values), np.float32)
+    for at, column in enumerate(indices):
+        value = mean(ranges.table, ranges.counts[ROWS], column) if np.isnan(values[at]) else values[at]
+        result[at] = capped(value * ranges.table[column, SCALE])
+    return result
+
+
+@njit(cache=True, nogil=True)
+def capped(value: float) -> float:
+    return min(max(value, -FARTHEST), FARTHEST)
