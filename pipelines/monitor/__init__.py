@@ -1,1 +1,1 @@
-"""Watches a stream from outside: `reader` and `lag` ask Kafka, `board` keeps the picture, the rest show it."""
+"""Watches a stream: `reader` and `lag` ask Kafka, `board` keeps the picture, and the rest show it."""

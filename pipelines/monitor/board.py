@@ -29,7 +29,7 @@ class Partition:
 
     def throughput(self, now: float) -> float:
         (then, before), (written, predicted) = self.progress[0], self.progress[-1]
-        return (predicted - before) / (written - then) if then < written > now - RATE_SECONDS else 0.0
+        return (predicted - before) / max(written - then, 1) if written > now - RATE_SECONDS else 0.0
 
 
 class Board:

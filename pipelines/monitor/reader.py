@@ -1,4 +1,4 @@
-"""Reads a stream's metrics topic, for `isoup monitor` and `isoup run`. It joins no group and writes nothing."""
+"""Reads a stream's metrics topic, for `monitor` and `run`. It joins no group and writes nothing."""
 
 import time
 from bisect import bisect_left

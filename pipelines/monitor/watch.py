@@ -9,7 +9,7 @@ from learners.errors import UserError
 from pipelines.monitor.board import HISTORY, Board
 from pipelines.monitor.lag import SECONDS, extents, measure_lag
 from pipelines.monitor.reader import MetricsReader
-from pipelines.runtime.admin import Denied, describe_topics
+from pipelines.runtime.admin import DeniedError, describe_topics
 from pipelines.runtime.cluster import Cluster
 from pipelines.runtime.topics import Stream
 
@@ -39,7 +39,7 @@ class Watch:
             lag, problem = {}, None
             try:
                 lag = self._ask_cluster()
-            except Denied:
+            except DeniedError:
                 raise
             except UserError as error:
                 problem = str(error)

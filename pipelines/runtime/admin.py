@@ -20,14 +20,14 @@ DENIALS = {
 }
 
 
-class Denied(UserError):
+class DeniedError(UserError):
     """An ACL is missing, so trying again is pointless."""
 
 
 def explain(error: KafkaError, action: str) -> UserError:
     """The error to show when Kafka refused an action, such as "write to topic x"."""
     if error.code() in DENIALS:
-        return Denied(f"not allowed to {action}; `isoup topics` prints the rights that a stream needs")
+        return DeniedError(f"not allowed to {action}; `isoup topics` prints the rights that a stream needs")
     return UserError(f"cannot {action}: {error.str()}")
 
 

@@ -67,14 +67,14 @@ def script(needs: Mapping[str, Any], brokers: str, principal: str) -> Iterator[s
     yield "#!/bin/sh -e"
     yield "# Arguments, such as --command-config admin.properties, go on to Kafka's tools."
     for topic in needs["topics"]:
-        count = topic.get("partitions")
+        count, replicas = topic.get("partitions"), topic["replication_factor"]
         yield ""
         if source := topic.get("partitions_as"):
             describe = f"kafka-topics.sh {connection} --describe --topic {shlex.quote(source)}"
             yield f"count=$({describe} | grep -c 'Partition: ')"
             count = '"$count"'
         yield f"kafka-topics.sh {connection} --create --if-not-exists \\"
-        yield f"  --topic {topic['name']} --partitions {count} --replication-factor {topic['replication_factor']} \\"
+        yield f"  --topic {topic['name']} --partitions {count} --replication-factor {replicas} \\"
         yield "  " + " ".join(f"--config {key}={value}" for key, value in topic["config"].items())
     for purpose, comment in PURPOSES.items():
         yield f"\n# {comment}"

@@ -1,0 +1,71 @@
+"""`isoup monitor`."""
+
+import json
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from itertools import islice
+from typing import Annotated, Any
+
+import typer
+
+from learners.errors import UserError
+from pipelines.cli.cluster_options import ClusterOptions, StreamName
+from pipelines.cli.terminal import say
+
+Show = Callable[[dict[str, Any]], None]
+
+
+def monitor(
+    name: StreamName,
+    kafka: ClusterOptions,
+    as_json: Annotated[bool, typer.Option("--json", help="Print each status as a line of JSON.")] = False,
+    once: Annotated[bool, typer.Option("--once", help="Show the present status and exit.")] = False,
+    web: Annotated[
+        bool, typer.Option("--web", help="Serve a page of charts, and /metrics for Prometheus.")
+    ] = False,
+    host: Annotated[
+        str, typer.Option(help="The address of --web, which asks for no password.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The port of --web; 0 takes a free one.")
+    ] = 8050,
+    interval: Annotated[float, typer.Option(min=0.1, max=30, help="Seconds between updates.")] = 1.0,
+) -> None:
+    """Watch a stream's throughput, lag and measures until Ctrl-C."""
+    from pipelines.monitor.watch import Watch, without_history
+    from pipelines.runtime.broker_process import unwind_on_termination
+    from pipelines.runtime.topics import Stream
+
+    if web and once:
+        raise UserError("--web serves until it is stopped, so it cannot go with --once")
+    unwind_on_termination()
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        watch = stack.enter_context(closing(Watch(kafka.cluster(), Stream(name))))
+        views: list[Show] = [web_view(stack, host, port)] if web else []
+        if as_json:
+            views.append(lambda status: print(json.dumps(without_history(status)), flush=True))
+        views = views or [terminal_view(stack, once)]
+        for status in islice(watch.statuses(interval), 1 if once else None):
+            for show in views:
+                show(status)
+
+
+def web_view(stack: ExitStack, host: str, port: int) -> Show:
+    from pipelines.monitor.web import serve
+
+    server = stack.enter_context(serve(host, port))
+    say(f"The monitor is at {server.url}")
+    return lambda status: setattr(server, "status", status)
+
+
+def terminal_view(stack: ExitStack, once: bool) -> Show:
+    from rich.console import Console
+    from rich.live import Live
+
+    from pipelines.monitor.terminal import render
+
+    console = Console()
+    if once or not console.is_terminal:
+        return lambda status: console.print(render(status, console.width), "")
+    live = stack.enter_context(Live(console=console, auto_refresh=False))
+    return lambda status: live.update(render(status, console.width), refresh=True)

@@ -1,0 +1,62 @@
+"""Follows the one worker process of `isoup run` to the end of its input."""
+
+from collections.abc import Callable
+from typing import Any
+
+from learners.errors import UserError
+from pipelines.monitor.lag import extents, measure_lag
+from pipelines.monitor.reader import MetricsReader
+from pipelines.runtime.broker_process import Child
+from pipelines.runtime.cluster import Cluster
+from pipelines.runtime.topics import Stream
+
+
+class Trial:
+    """`processes` are those whose end is a failure, by name, the most fundamental first."""
+
+    def __init__(
+        self, cluster: Cluster, stream: Stream, partitions: int, processes: dict[str, Child]
+    ) -> None:
+        self.stream, self.partitions, self.processes = stream, partitions, processes
+        self.admin = cluster.connect()
+        self.reader = MetricsReader(cluster, stream)
+        self.reader.follow([0] * partitions)
+        self.reports: dict[int, dict[str, Any]] = {}  # the last of each partition
+
+    def close(self) -> None:
+        self.reader.close()
+
+    def count(self, name: str) -> int:
+        return sum(report["total"]["counts"][name] for report in self.reports.values())
+
+    def poll(self, seconds: float = 0) -> None:
+        self.reports |= {entry.partition: entry.report for entry in self.reader.poll(seconds)}
+        for name, child in self.processes.items():
+            if not child.running:
+                raise UserError(f"{name} stopped: {last_words(child)}")
+
+    def finish(self, on_progress: Callable[[], None]) -> None:
+        """Wait until all input that has been sent is in the metrics, the predictions and the labelsets."""
+        ends = extents(self.admin, ((self.stream.examples, number) for number in range(self.partitions)))
+        while any(
+            self.reports.get(number, {}).get("last_offset", -1) < extent.stop - 1
+            for (_, number), extent in ends.items()
+        ):
+            self.poll(0.05)
+            on_progress()
+        while self._outputs_pending():
+            self.poll(0.05)
+        if rejected := self.count("rejected"):
+            raise UserError(f"the worker rejected {rejected:,} records; `isoup evaluate` names the cause")
+
+    def _outputs_pending(self) -> bool:
+        lag = measure_lag(self.admin, self.stream, self.partitions)
+        # The last offset is a commit marker, which there is no need to read.
+        return any(behind > 1 for agent in ("predictions", "labelsets") for behind in lag[agent].values())
+
+
+def last_words(child: Child) -> str:
+    if (status := child.process.returncode) < 0:
+        return f"killed by signal {-status}"
+    lines = child.output().strip().splitlines()
+    return lines[-1].removeprefix("isoup: ") if status and lines else f"exit status {status}"
