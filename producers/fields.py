@@ -27,6 +27,7 @@ from producers.values import number, truth
 
 KEY = "@key"  # in place of the id's path: the Kafka key
 ABSENT: Any = object()
+NUMERAL = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")  # many services send amounts as strings
 
 Document = dict[str, Any]
 
@@ -45,7 +46,11 @@ class Mapping:
     features: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()  # one field with all the labels, or one field for each label or target
     separator: str | None = None  # characters, each of which parts the labels in a string
-    empty_labels: EmptyLabels = EmptyLabels.UNLABELLED
+    empty_labels: EmptyLabels | None = None  # by default, unlabelled
+
+    @property
+    def names_fields(self) -> bool:
+        return bool(self.id or self.texts or self.features or self.labels)
 
     def example(self, key: bytes | None, value: bytes | None, task: Task) -> Record:
         """The checked record for a message of the input topic. It may lack an id."""
@@ -188,7 +193,7 @@ def flatten(name: str, value: Any, features: Document, depth: int = MAX_DEPTH) -
             else:
                 flatten(f"{name}.{member}", item, features, depth - 1)
     else:
-        features[name] = value
+        features[name] = float(value) if isinstance(value, str) and NUMERAL.fullmatch(value) else value
         check_count(features, MAX_FEATURES, "features")
 
 
@@ -209,7 +214,7 @@ def blaming(option: str, path: str, function: Any, *arguments: Any) -> Any:
         raise BadRecord(f"{show(path)}: {reason}; check {option}") from None
 
 
-def lacking(document: Document, paths: Any, option: str) -> BadRecord:
+def lacking(document: Document, paths: Any, option: str, whole: str = "the record") -> BadRecord:
     fields = ", ".join(map(show, list(document)[:8])) + (", ..." if len(document) > 8 else "")
     wanted = " or ".join(map(show, paths[:4]))
-    return BadRecord(f"the record has no {wanted}; set {option}; its fields are {fields or 'none'}")
+    return BadRecord(f"{whole} has no {wanted}; check {option}; it has {fields or 'none'}")

@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from learners.records import Record, Schema
+from learners.records import MAX_MAGNITUDE, MAX_WEIGHT, Record, Schema
 from learners.settings import Task
 
 MAX_BYTES = 1_000_000  # of JSON; within Kafka's default limit on a message
@@ -14,8 +14,7 @@ MAX_DEPTH = 32  # of objects and lists
 MAX_FEATURES = 50_000  # in one record
 MAX_LABELS = 10_000  # or targets, in one record
 MAX_NAME = 1_000  # characters of an id, a name or a nominal value
-MAX_MAGNITUDE = 1e30  # its square, summed over any stream, is still a float
-MAX_WEIGHT = 1e6
+ID_ROOM = 64  # bytes that a row of a file leaves for its number
 
 EXAMPLE_FIELDS = frozenset({"id", "features", "text", "labels", "targets", "weight", "hold"})
 KINDS = {dict: "an object", list: "a list", str: "a string", bool: "a boolean", type(None): "null"}
@@ -47,9 +46,16 @@ def encode(record: Record) -> bytes:
     return value
 
 
-def check_size(value: bytes) -> None:
-    if len(value) > MAX_BYTES:
-        raise BadRecord(f"the record has {len(value):,} bytes; the limit is {MAX_BYTES:,}")
+def admit(row: Any, task: Task) -> Record:
+    """A file's row as a record that `parse` will accept once it has its id."""
+    record = check(row, task)
+    check_size(orjson.dumps(record), MAX_BYTES - ID_ROOM)
+    return record
+
+
+def check_size(value: bytes, limit: int = MAX_BYTES) -> None:
+    if len(value) > limit:
+        raise BadRecord(f"the record has {len(value):,} bytes; the limit is {limit:,}")
 
 
 def check(record: Any, task: Task) -> Record:
@@ -207,10 +213,6 @@ def schema_records(schema: Schema) -> Iterator[Record]:
     cut = max(half - len(labels), 0)
     yield from schema_records({"labels": labels[:half], "features": features[:cut]})
     yield from schema_records({"labels": labels[half:], "features": features[cut:]})
-
-
-def is_example(record: Record) -> bool:
-    return "features" in record or "text" in record
 
 
 def is_number(value: Any) -> bool:

@@ -8,8 +8,8 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from learners.errors import UserError
-from learners.records import Record
-from producers.record import MAX_BYTES, MAX_NAME, encode, is_example
+from learners.records import Record, has_content
+from producers.record import MAX_BYTES, MAX_NAME, encode
 
 TUNING = {
     "linger.ms": 5,
@@ -75,7 +75,7 @@ def replay(
                 for partition in range(partitions):
                     sender.send(encode(record), None, partition)
                 continue
-            if not is_example(record):
+            if not has_content(record):
                 counts.late_labels += 1
             else:
                 if rate:

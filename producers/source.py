@@ -11,8 +11,8 @@ from typing import Protocol
 import orjson
 
 from learners.errors import UserError
-from learners.records import Record, Schema
-from producers.record import is_example, schema_records
+from learners.records import Record, Schema, has_content
+from producers.record import MAX_NAME, schema_records
 from producers.textfile import TextFile, plain_name
 
 
@@ -101,8 +101,8 @@ class Source:
                 self.taken += 1
                 if "id" not in row:
                     yield {"id": str(base + number), **row}
-                else:  # an id that came again would make a correction, not an example
-                    yield {**row, "id": f"{row['id']}#{self.laps + 1}"} if self.laps else row
+                else:  # so that a late label finds the example of its own lap
+                    yield {**row, "id": f"{row['id'][: MAX_NAME - 20]}#{self.laps + 1}"} if self.laps else row
             base += len(stored) or self.taken
         self.laps = self.selection.repeat
 
@@ -121,7 +121,7 @@ def delay_labels(examples: Iterable[Record], delay: int) -> Iterator[Record]:
     waiting: deque[Record | None] = deque()
     for example in examples:
         late: Record | None = None
-        if is_example(example):
+        if has_content(example):
             if "labels" in example:
                 late = {"id": example["id"], "labels": example.pop("labels")}
             elif "targets" in example:

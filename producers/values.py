@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 from producers.record import BadRecord, show
 
-TRUTH = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True) | dict.fromkeys(
-    ("0", "0.0", "-1", "false", "f", "no", "n"), False
+TRUTH = dict.fromkeys(("1", "true", "t", "yes", "y"), True) | dict.fromkeys(
+    ("0", "-1", "false", "f", "no", "n"), False
 )
 
 # Java's date letters, each with strptime's directive for a run of 1, 2, 3 and more of them.
@@ -32,9 +32,9 @@ def number(text: str) -> float | None:
 
 def truth(text: str) -> bool:
     try:
-        return TRUTH[text.lower()]
+        return TRUTH[text if text in TRUTH else re.sub(r"[.,]0+$", "", text.lower())]
     except KeyError:
-        raise BadRecord(f"{show(text)} is neither 0 nor 1; for real targets use --task regression") from None
+        raise BadRecord(f"{show(text)} is neither 0 nor 1 (real targets need --task regression)") from None
 
 
 def iso_date(text: str) -> float:

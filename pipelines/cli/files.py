@@ -1,5 +1,6 @@
 """`isoup convert`, `isoup generate` and `isoup datasets`."""
 
+import json
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,8 +9,8 @@ import typer
 
 from learners.errors import UserError
 from learners.settings import Task
-from pipelines.cli.source_options import FileArgument, SourceOptions, TaskOption
-from pipelines.cli.terminal import progress_bar, say
+from pipelines.cli.source_options import DataDir, FileArgument, SourceOptions, TaskOption
+from pipelines.cli.terminal import AsJson, progress_bar, say
 from producers.record import MAX_LABELS, encode
 from producers.shape import Drift, Shape
 
@@ -60,3 +61,36 @@ def generate(
         line = bar.add_task("Writing", total=rows)
         GeneratedStream(shape).write(out, lambda done: bar.update(line, completed=done))
     say(f"Wrote {rows:,} rows to {out}.")
+
+
+def datasets(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[NAME]...", help="Datasets to download.", show_default=False),
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Download them all.")] = False,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the public benchmark sets, or download some. A name can stand for FILE in any command."""
+    from producers.datasets import catalogue, default_dir, named
+
+    chosen = list(catalogue().values()) if not names else []
+    for name in names or ():
+        if not (dataset := named(name)):
+            raise UserError(f"no dataset is named {name!r}; choose from {', '.join(catalogue())}")
+        chosen.append(dataset)
+    for dataset in chosen if names or everything else ():
+        dataset.fetch(data_dir, announce=say)
+    if as_json:
+        print(json.dumps({item.name: {**vars(item), "present": item.is_in(data_dir)} for item in chosen}))
+        return
+    line = "{:<14}{:>8}{:>10}{:>8}  {:<6}{:<19}{}".format
+    print(line("name", "rows", "features", "labels", "here", "needs", "credit"))
+    for item in chosen:
+        needs = "--task regression" if item.task == Task.REGRESSION else "--shuffle SEED" * item.sorted
+        sizes = (f"{size:,}" for size in (item.rows, item.features, item.labels))
+        print(
+            line(item.name, *sizes, "yes" if item.is_in(data_dir) else "no", needs, item.credit), flush=True
+        )
+    say(f"They are kept in {data_dir or default_dir()}.")

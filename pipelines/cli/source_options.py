@@ -1,16 +1,16 @@
 """The options that say how to read the user's records and files, shared by every command that does."""
 
 from dataclasses import dataclass
-from enum import StrEnum
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from learners.errors import UserError
 from learners.settings import Task
+from pipelines.cli.terminal import say
 from producers.fields import KEY, EmptyLabels, Mapping
+from producers.formats import FileFormat, Reading
 
 if TYPE_CHECKING:
     from producers.source import Source
@@ -62,8 +62,12 @@ class FieldOptions:
         ),
     ] = None
     empty_labels: Annotated[
-        EmptyLabels, field_option(help="Whether empty labels mean not labelled yet, or that none applies.")
-    ] = EmptyLabels.UNLABELLED
+        EmptyLabels | None,
+        field_option(
+            show_default="unlabelled",
+            help="Whether empty labels mean not labelled yet, or that none applies.",
+        ),
+    ] = None
 
     def mapping(self) -> Mapping:
         paths = (self.text_field, self.feature_field, self.labels_field)
@@ -73,12 +77,6 @@ class FieldOptions:
                 if f"{path}.".startswith(f"{other}.") or other.startswith(f"{path}."):
                     raise UserError(f"the field {other!r} would show the model the labels in {path!r}")
         return Mapping(self.id_field, texts, features, labels, self.label_separator, self.empty_labels)
-
-
-class FileFormat(StrEnum):
-    ARFF = "arff"
-    CSV = "csv"
-    JSONL = "jsonl"
 
 
 DataDir = Annotated[
@@ -107,11 +105,28 @@ class SourceOptions(FieldOptions):
     file_format: Annotated[
         FileFormat | None, file_option(show_default="by the suffix", help="The format of FILE.")
     ] = None
+    decimal: Annotated[
+        Literal[".", ","] | None,
+        file_option(show_default="as the first rows show", help="CSV's decimal mark."),
+    ] = None
+    date_format: Annotated[
+        str | None,
+        file_option(metavar="FORMAT", show_default="as the first rows show", help="CSV's dates: %d/%m/%Y."),
+    ] = None
     data_dir: DataDir = None
 
-    def open(self, file: str | Path, task: Task = Task.CLASSIFICATION, first_id: int = 0) -> "Source":
-        from producers.arff import ArffReader
+    def open(
+        self, file: str | Path, task: Task = Task.CLASSIFICATION, first_id: int = 0, labelled: bool = True
+    ) -> "Source":
+        """Unless `labelled`, the file may lack the fields that --labels-field names."""
+        from producers.datasets import named
         from producers.source import Selection, Source
 
         selection = Selection(self.shuffle, self.skip, self.limit, self.repeat, self.label_delay)
-        return Source([Path(file)], partial(ArffReader, task=task, labels=self.labels), selection, first_id)
+        if not Path(file).is_file() and (dataset := named(str(file))):
+            reading, paths = dataset.reading(task), dataset.fetch(self.data_dir, announce=say)
+            return Source(paths, reading.open, selection, first_id, dataset.name)
+        reading = Reading(
+            task, self.mapping(), self.labels, self.file_format, self.decimal, self.date_format, labelled
+        )
+        return Source([Path(file)], reading.open, selection, first_id)

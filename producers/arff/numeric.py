@@ -12,8 +12,8 @@ from operator import itemgetter
 
 import orjson
 
+from learners.records import MAX_MAGNITUDE
 from producers.arff.rows import Cells, Column
-from producers.record import MAX_MAGNITUDE
 from producers.values import number
 
 NUMERALS = b"0123456789+-.eE"
@@ -41,7 +41,9 @@ class NumericRows:
     def read(self, line: str) -> tuple[Cells, Cells] | None:
         """The features and the labels."""
         try:
-            return self.sparse(line) if line[0] == "{" else self.dense(line)
+            if line[0] != "{":
+                return self.dense(line)
+            return self.word_set(line) if line[-4:] == " 1}\n" else self.sparse(line)
         except (ValueError, TypeError, IndexError):
             return None
 
@@ -59,31 +61,42 @@ class NumericRows:
             features = dict(compress(zip(self.features, values), values))
         return self.if_binary(features, dict(compress(zip(self.labels, marks), marks)))
 
+    def word_set(self, line: str) -> tuple[Cells, Cells] | None:
+        """A sparse row whose values are all 1."""
+        indices = line[1:-4].replace(" 1,", ",")
+        if " " in indices or "e" in indices or "-" in indices:
+            return self.sparse(line)
+        places = orjson.loads(f"[{indices}]")
+        names, start, stop = self.locate(places)
+        features = dict.fromkeys(names[:start] + names[stop:-1], 1)
+        labels = dict.fromkeys(names[start:stop], 1)
+        # Each index had its " 1", and none came twice.
+        sound = len(line) - len(indices) == 2 * len(places) + 3 and len(features) + len(labels) == len(places)
+        return (features, labels) if sound else None
+
     def sparse(self, line: str) -> tuple[Cells, Cells] | None:
-        text = line.encode().rstrip(b" \n")
-        body = text[1:-1].replace(b", ", b",")
-        separators = body.translate(None, NUMERALS)
-        count = len(separators) // 2 + 1
-        if separators != b" ," * (count - 1) + b" " or text[-1:] != b"}":
+        text = line.rstrip(" \n")
+        body = text[1:-1].encode().replace(b", ", b",")
+        numbers = orjson.loads(b"[%b]" % body.replace(b" ", b","))
+        places, values = numbers[::2], numbers[1::2]
+        if (
+            body.translate(None, NUMERALS) + b"," != b" ," * len(values)
+            or body[:1] == b"-"
+            or text[-1] != "}"
+        ):
             return None
-        indices = body.replace(b" 1,", b",").removesuffix(b" 1")
-        if b" " not in indices:  # a set of words: every value is 1
-            places, values = orjson.loads(b"[%b]" % indices), None
-        else:
-            numbers = orjson.loads(b"[%b]" % body.replace(b" ", b","))
-            places, values = numbers[::2], numbers[1::2]
-        if places[0] < 0 or places != sorted(places) or b"-0" in body[:2]:
-            return None
-        names = itemgetter(*places, 0)(self.names)  # the 0 makes it a tuple even of one name
-        start, stop = bisect_left(places, self.start), bisect_left(places, self.stop)
-        if values is None:
-            features = dict.fromkeys(names[:start] + names[stop:-1], 1)
-            labels = dict.fromkeys(names[start:stop], 1)
-            return (features, labels) if len(features) + len(labels) == count else None
+        names, start, stop = self.locate(places)
         features = dict(zip(names, values))
-        if len(features) != count or not all(values) or hypot(*values) > MAX_MAGNITUDE:
+        if len(features) != len(values) or not all(values) or hypot(*values) > MAX_MAGNITUDE:
             return None
         return self.if_binary(features, {name: features.pop(name) for name in names[start:stop]})
+
+    def locate(self, places: list[int]) -> tuple[tuple[str, ...], int, int]:
+        """The names at `places` and one more, and where the labels start and stop among them."""
+        if places != sorted(places):
+            raise ValueError
+        names = itemgetter(*places, 0)(self.names)  # the 0 makes a tuple even of one name
+        return names, bisect_left(places, self.start), bisect_left(places, self.stop)
 
     def if_binary(self, features: Cells, labels: Cells) -> tuple[Cells, Cells] | None:
         """The row, if the binary columns hold nothing but 0 and 1."""

@@ -13,7 +13,7 @@ from producers.arff.labels import Hierarchy, find_labels
 from producers.arff.numeric import NumericRows
 from producers.arff.rows import Cells, Rows
 from producers.arff.tokens import tokenise
-from producers.record import MAX_BYTES, MAX_FEATURES, MAX_LABELS, BadRecord, check, encode, show
+from producers.record import MAX_BYTES, MAX_FEATURES, MAX_LABELS, BadRecord, admit, show
 from producers.textfile import TextFile
 
 
@@ -30,7 +30,7 @@ class ArffReader:
         self.hierarchy: Hierarchy | None = None
         self.texts: list[str] = []
         self.columns = []
-        features = []
+        features: list[str] = []
         for attribute in header.attributes:
             try:
                 if attribute.name not in parents:
@@ -77,8 +77,7 @@ class ArffReader:
         record.update(self.truth(labels))
         if weight is not None:
             record["weight"] = weight
-        encode(check(record, self.task))
-        return record
+        return admit(record, self.task)
 
     def truth(self, cells: Cells) -> Record:
         """A row whose labels are all missing is unlabelled."""

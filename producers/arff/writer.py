@@ -1,10 +1,12 @@
 """Example records as an ARFF file that MEKA loads, with the XML file that Mulan needs."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from learners.errors import UserError
+from learners.files import replacing
 from learners.records import Record, Schema
 from learners.settings import Task
 from producers.arff.tokens import quote
@@ -38,9 +40,9 @@ def write(
                     values[value] = None
     layout = Layout(list(labels), {name: list(values) for name, values in features.items()}, text, task)
     compressor = COMPRESSORS.get(path.suffix.lower())
-    with (compressor.open if compressor else open)(path, "wt", encoding="utf-8", newline="\n") as file:
-        file.writelines(layout.header(plain_name(path).stem.replace(":", "")))
-        file.writelines(layout.line(record, sparse) for record in records)
+    with replacing(path) as raw, compressor.open(raw, "wb") if compressor else nullcontext(raw) as file:
+        file.write("".join(layout.header(plain_name(path).stem.replace(":", ""))).encode())
+        file.writelines(layout.line(record, sparse).encode() for record in records)
     if xml:
         write_xml(plain_name(path).with_suffix(".xml"), layout.labels)
 

@@ -1,0 +1,68 @@
+"""A JSON Lines file as checked records: the user's own if any field option is given, and otherwise ours."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from learners.records import Record, Schema
+from producers.fields import ABSENT, Mapping, find
+from producers.formats import Reading
+from producers.record import BadRecord, admit, decode, show
+from producers.textfile import TextFile, require_utf8
+
+NAN = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*"?)|NaN')  # as Python writes a missing number
+OUR_FIELDS = {"features", "text", "labels", "targets", "schema", "flush"}
+
+
+class JsonLinesReader:
+    def __init__(self, path: Path, reading: Reading) -> None:
+        self.file, self.task, self.mapping = TextFile(path), reading.task, reading.mapping
+        self.ours = self.mapping == Mapping()
+        paths = [
+            *self.mapping.texts,
+            *self.mapping.features,
+            *(self.mapping.labels if reading.labelled else ()),
+        ]
+        self.unseen = paths
+        self.schema: Schema = {"labels": [], "features": []}
+        self.records = self.read()
+        for record in self.records:
+            if "schema" not in record:
+                self.records = chain([record], self.records)
+                break
+            self.schema["labels"] += record["schema"].get("labels", [])
+            self.schema["features"] += record["schema"].get("features", [])
+
+    def __iter__(self) -> Iterator[Record]:
+        return (record for record in self.records if "schema" not in record and "flush" not in record)
+
+    def read(self) -> Iterator[Record]:
+        with self.file.blame():
+            for line in self.file.lines:
+                # Joined files have byte-order marks within, and an array has brackets and commas.
+                if line := line.strip("\ufeff[], \t\n"):
+                    yield self.record(parse_line(line))
+        if self.unseen and self.file.line:
+            raise self.file.error(f"no row has the field {show(self.unseen[0])}", 0)
+
+    def record(self, document: Any) -> Record:
+        if not (self.ours and isinstance(document, dict) and OUR_FIELDS & document.keys()):
+            record = self.mapping.record(document, self.task)
+            if self.unseen:
+                self.unseen = [path for path in self.unseen if find(document, path) is ABSENT]
+            document = {"features": {}, **record} if "text" in record else record
+        elif "text" in document:
+            document.setdefault("features", {})
+        return admit(document, self.task)
+
+
+def parse_line(line: str) -> Any:
+    if "NaN" in line:
+        line = NAN.sub(lambda match: match[1] or "null", line)
+    try:
+        return decode(require_utf8(line).encode())
+    except BadRecord as reason:
+        whole = line[0] + line[-1] == "{}" and "}," not in line
+        raise BadRecord(f"{reason}{'' if whole else '; each line must hold one whole object'}") from None

@@ -1,0 +1,72 @@
+"""Finds a table's separator and header from its first lines."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any, NamedTuple
+
+from producers.record import MAX_BYTES
+
+SEPARATORS = ",;\t|"
+SAMPLE_LINES = 1_000
+SAMPLE_CHARACTERS = 300_000
+TITLE_ROWS = 30  # the most that may stand above the header
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
+
+
+class Layout(NamedTuple):
+    separator: str
+    header: int  # the rows above it
+
+
+def rows_of(lines: Iterable[str], separator: str, strict: bool = True) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def fold(name: str) -> str:
+    """`Ticket ID` and `ticket_id` name the same column."""
+    return re.sub(r"[\s_-]+", " ", name.strip().casefold())
+
+
+def take_sample(lines: Iterator[str]) -> list[str]:
+    sample, size = [], 0
+    for line in islice(lines, SAMPLE_LINES):
+        sample.append(line)
+        size += len(line)
+        if size > SAMPLE_CHARACTERS and len(sample) > 3:
+            break
+    return sample
+
+
+def sample_rows(lines: list[str], separator: str) -> list[list[str]]:
+    """As many rows as can be read; what is wrong with the next is reported when its turn comes."""
+    rows: list[list[str]] = []
+    with suppress(csv.Error):
+        rows.extend(rows_of(lines, separator, strict=False))
+    return rows
+
+
+def find_layout(lines: list[str], wanted: Collection[str]) -> Layout:
+    """The header is the first row that names the `wanted` columns or, failing that, every column in use."""
+    folded = set(map(fold, wanted))
+    options = []
+    for separator in SEPARATORS:
+        rows = sample_rows(lines, separator)
+        filled = [[place for place, cell in enumerate(row) if cell.strip()] for row in rows]
+        widths = Counter(len(row) for row, places in zip(rows, filled, strict=True) if places)
+        width = max(widths, key=lambda width: (widths[width], width), default=0)
+        used = len(
+            {place for row, places in zip(rows, filled, strict=True) if len(row) == width for place in places}
+        )
+        for above, (row, places) in enumerate(zip(rows[: TITLE_ROWS + 1], filled, strict=False)):
+            if places:
+                named = len(places) + (places[0] > 0)  # pandas leaves its index unnamed
+                found = len(folded.intersection(map(fold, row)))
+                complete = named >= used > 1
+                rank = found, complete, -above if complete or found else 0, widths[width] * (width > 1), named
+                options.append((rank, Layout(separator, above)))
+    return max(options, key=lambda option: option[0], default=((), Layout(",", 0)))[1]
