@@ -114,7 +114,10 @@ def takes_new_labels_and_features(settings: ModelSettings) -> None:
     run(model, sample(settings, 600))
     model.add_labels(["new"])
     rows = [
-        Row({"mark": 1.0} if index % 2 else {"blank": 1.0}, dict.fromkeys(LABELS, 0.0) | {"new": index % 2})
+        Row(
+            {"mark": 1.0} if index % 2 else {"blank": 1.0},
+            dict.fromkeys(LABELS, 0.0) | {"a": 1 - index % 2, "new": index % 2},
+        )
         for index in range(4000)
     ]
     scores = run(model, rows)[-200:, -1]

@@ -52,6 +52,8 @@ class Model:
         self.vocabulary = Vocabulary()
         self.labels: dict[str, int] = {}
         self.seconds = 0.0  # CPU time spent predicting and learning, since it was made or restored
+        if bind := getattr(self.learner, "bind", None):  # a user's own learner sees names, not columns
+            bind(self)
         self._share_budget()
 
     def new_labels(self, names: Iterable[str]) -> list[str]:
