@@ -1,0 +1,115 @@
+"""What a task keeps in its partition of `NAME.state.AGENT`: progress, and the snapshot that it points to."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
+
+import orjson
+
+from learners.arrays import unpack
+from learners.contract import State
+from learners.errors import UserError
+from pipelines.runtime.log import Reader
+from pipelines.stages.contract import CHUNK_BYTES
+
+FORMAT = 1
+PROGRESS_KEY = b"progress"
+
+Plain = TypeVar("Plain")
+
+
+class DamagedStateError(UserError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"its state is damaged ({cause}); start afresh with `isoup reset`")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    start: int  # where its chunks begin in the state partition
+    size: int
+    checksum: int
+    offset: int  # the first input offset that it does not cover
+
+    @property
+    def chunks(self) -> int:
+        return -(-self.size // CHUNK_BYTES)
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The last record of every transaction."""
+
+    writer: str  # unique to one opening of a task
+    topic_id: str
+    partitions: int  # that the input had when the task began
+    offset: int  # the next input offset
+    records: int = 0  # taken since the snapshot
+    snapshot: Snapshot | None = None
+
+    def encode(self) -> bytes:
+        return orjson.dumps({"format": FORMAT} | vars(self))
+
+
+def decode_progress(value: bytes | None) -> Progress:
+    try:
+        values = orjson.loads(value or b"")
+        if (version := values.pop("format")) != FORMAT:
+            raise UserError(
+                f"its state has format {version!r:.20}, and this isoup reads {FORMAT}; upgrade it"
+            )
+        if values["snapshot"] is not None:
+            values["snapshot"] = checked(Snapshot, values["snapshot"])
+        return checked(Progress, values)
+    except (ValueError, TypeError, KeyError, AttributeError):
+        raise DamagedStateError("the progress record cannot be read") from None
+
+
+def checked(kind: type[Plain], values: dict[str, Any]) -> Plain:
+    for field in fields(kind):  # type: ignore[arg-type]
+        value = values[field.name]
+        if not isinstance(value, field.type) or (field.type is int and not 0 <= value < 2**63):  # type: ignore[arg-type]
+            raise ValueError(field.name)
+    return kind(**values)
+
+
+def chunk_key(index: int) -> bytes:
+    return b"chunk-%d" % index
+
+
+def chunk_records(data: bytes, older: Snapshot | None) -> Iterator[tuple[bytes, bytes | None]]:
+    """`data` in chunks, then a tombstone for each further chunk of the older snapshot."""
+    for index, start in enumerate(range(0, max(len(data), older.size if older else 0), CHUNK_BYTES)):
+        yield chunk_key(index), data[start : start + CHUNK_BYTES] or None
+
+
+def last_progress(reader: Reader, topic: str, partition: int, offsets: range) -> Progress | None:
+    """The last committed one among `offsets`, searching back in growing steps."""
+    stop, span = offsets.stop, 4
+    while stop > offsets.start:
+        start = max(stop - span, offsets.start)
+        lists = reader.read(topic, partition, range(start, stop))
+        values = [message.value for messages in lists for message in messages if message.key == PROGRESS_KEY]
+        if values:
+            return decode_progress(values[-1])
+        stop, span = start, span * 8
+    if 0 < offsets.start < offsets.stop:
+        raise DamagedStateError(f"records were deleted from {topic}")
+    return None
+
+
+def read_snapshot(reader: Reader, topic: str, partition: int, offsets: range, snapshot: Snapshot) -> State:
+    # A snapshot's chunks are adjacent, but the marker of the transaction before may precede them.
+    start = max(snapshot.start, offsets.start)
+    span = range(start, min(start + 2 * snapshot.chunks + 16, offsets.stop))
+    lists = reader.read(topic, partition, span)
+    found = {message.key: message.value for messages in lists for message in messages}
+    if len(found) < snapshot.chunks:
+        raise DamagedStateError("part of the snapshot is missing")
+    data = b"".join([found.pop(chunk_key(index), None) or b"" for index in range(snapshot.chunks)])
+    if len(data) != snapshot.size or zlib.crc32(data) != snapshot.checksum:
+        raise DamagedStateError("the snapshot does not match its checksum")
+    try:
+        return unpack(data)
+    except ValueError as error:
+        raise DamagedStateError(str(error)) from None

@@ -1,0 +1,98 @@
+"""A crew: one agent's tasks in this worker, through rebalances and faults."""
+
+import logging
+import os
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Collection
+from functools import partial
+
+from learners.errors import UserError
+from pipelines.runtime.agents import Agent
+from pipelines.runtime.cluster import Cluster
+from pipelines.runtime.lease import Lease, Terms
+from pipelines.runtime.log import Interrupted
+from pipelines.runtime.reader import KafkaReader
+from pipelines.runtime.task import Task
+from pipelines.runtime.writer import KafkaWriter
+
+ROOM_BYTES = 16 << 20  # of fetched records that wait, over all tasks
+TASK_ROOM_BYTES = 4 << 20
+COMMIT_SECONDS = 0.04  # between a task's commits under light load
+COMMITS_A_SECOND = 100  # over all tasks; each costs the worker and the broker CPU time, however small it is
+MAX_FAULTS = 8  # in a row, of one partition
+FAULT_MEMORY_SECONDS = 120
+
+logger = logging.getLogger(__name__)
+
+
+class Crew:
+    def __init__(
+        self, agent: Agent, cluster: Cluster, reader: KafkaReader, fail: Callable[[Exception], None]
+    ) -> None:
+        self.agent, self.cluster, self.reader, self.fail = agent, cluster, reader, fail
+        self.leases: dict[int, Lease] = {}
+        self.assigned = False
+        self.wake: Callable[[], None] = lambda: None  # the consumer sets these two
+        self.rejoin: Callable[[], None] = lambda: None
+        self._turn = threading.Semaphore(min(os.cpu_count() or 1, 4))  # bounds the memory of stages at work
+        self._faults: Counter[int] = Counter()
+        self._last_fault = 0.0
+        self._lock = threading.Lock()
+        self._stopping = False
+
+    @property
+    def ready(self) -> bool:
+        return self.assigned and all(lease.cursor is not None for lease in self.leases.values())
+
+    @property
+    def offsets(self) -> dict[int, int]:
+        """The next input offset of each task, as committed with its outputs."""
+        opened = (item for item in self.leases.items() if item[1].opened_at is not None)
+        return {partition: lease.task.progress.offset for partition, lease in opened}
+
+    def assign(self, partitions: Collection[int]) -> None:
+        """Open the tasks side by side. Those of partitions that came back may keep their state."""
+        agent, count = self.agent, max(len(partitions), 1)
+        room = min(ROOM_BYTES // count, TASK_ROOM_BYTES)
+        interval = max(COMMIT_SECONDS, count / COMMITS_A_SECOND)
+        leases = {}
+        for partition in sorted(partitions):
+            old = self.leases.get(partition)
+            task = old.task if old and old.sound else Task(agent, partition, self.reader, self._turn)
+            writer = partial(KafkaWriter, self.cluster, self.reader, agent, partition)
+            leases[partition] = Lease(task, Terms(writer, room, interval, self.wake, self._failed))
+        with self._lock:
+            if not self._stopping:
+                logger.info(f"{agent.name} has partitions {list(leases)} of {agent.source}")
+                self.leases, self.assigned = leases, True
+                for lease in leases.values():
+                    lease.start()
+
+    def release(self, final: bool = False) -> None:
+        """Wait for the steps in hand, and for opens in flight: a late one would fence the next owner."""
+        with self._lock:
+            self.assigned = False
+            self._stopping |= final
+            for lease in self.leases.values():
+                lease.end(self._stopping)
+        for lease in self.leases.values():
+            lease.join()
+
+    def _failed(self, lease: Lease, error: Exception) -> None:
+        name, partition = lease.task.name, lease.task.partition
+        if not isinstance(error, Interrupted):
+            self.fail(UserError(f"{name}: {error}") if isinstance(error, UserError) else error)
+            return
+        moved = lease.opened_at is not None and lease.task.progress.offset > lease.opened_at
+        if moved or time.monotonic() - self._last_fault > FAULT_MEMORY_SECONDS:
+            self._faults[partition] = 0
+        self._faults[partition] += 1
+        self._last_fault = time.monotonic()
+        if self._faults[partition] >= MAX_FAULTS:
+            self.fail(UserError(f"{name} failed {MAX_FAULTS} times in a row: {error}"))
+        elif self.assigned:
+            logger.warning(f"{name} goes back to its last commit: {error}")
+            time.sleep(0.25 * (self._faults[partition] - 1))
+            self.rejoin()  # opening it again here might fence a rightful owner

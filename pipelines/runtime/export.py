@@ -1,0 +1,63 @@
+"""A stream's model, read without disturbing its workers."""
+
+import logging
+from dataclasses import replace
+from typing import cast
+
+from learners.errors import UserError
+from learners.model import Model
+from learners.settings import ModelSettings
+from pipelines.runtime import recovery
+from pipelines.runtime.agents import Agent, learn_agent
+from pipelines.runtime.checkpoints import DamagedStateError, last_progress
+from pipelines.runtime.cluster import Cluster
+from pipelines.runtime.log import Interrupted, Reader
+from pipelines.runtime.reader import KafkaReader, MissingTopic
+from pipelines.runtime.topics import Stream
+from pipelines.stages.learn import Learn, LearnSettings
+
+logger = logging.getLogger(__name__)
+
+
+def read_model_from_stream(
+    cluster: Cluster, stream: Stream, partition: int = 0, settings: ModelSettings | None = None
+) -> Model:
+    """The partition's model as of its last commit. Only a learner of the user's own needs `settings`."""
+    reader = KafkaReader(cluster, stream.group("reader"))
+    agent = learn_agent(stream, LearnSettings(settings))
+    try:
+        count = reader.identify(agent.state_topic).partitions
+        if not 0 <= partition < count:
+            raise UserError(f"stream {stream.name} has partitions 0 to {count - 1}, not {partition}")
+        try:
+            return read_model(agent, partition, reader)
+        except DamagedStateError:  # a worker may have replaced the snapshot meanwhile
+            return read_model(agent, partition, reader)
+    except MissingTopic as error:
+        raise UserError(f"stream {stream.name} has no model: {error}") from None
+    except Interrupted as error:
+        raise UserError(str(error)) from None
+
+
+def read_model(agent: Agent, partition: int, reader: Reader) -> Model:
+    stored = reader.bounds(agent.state_topic, partition, committed=True)
+    progress = last_progress(reader, agent.state_topic, partition, stored)
+    if progress is None:
+        raise UserError(f"no worker has run partition {partition} of stream {agent.stream.name} yet")
+    stage = recovery.load(agent, partition, reader, progress, stored)
+    if progress.records:
+        # A stream that cannot go on is just when its model is wanted, so take what there is.
+        try:
+            same = reader.identify(agent.source).topic_id == progress.topic_id
+            offsets = reader.bounds(agent.source, partition) if same else range(0)
+        except MissingTopic:
+            offsets = range(0)
+        if offsets.stop < progress.offset or recovery.check_input(
+            replace(agent, skip_lost=True), progress, offsets
+        ):
+            logger.warning(
+                f"the model lacks its last {progress.records:,} records: {agent.source} has lost them"
+            )
+        else:
+            recovery.replay(agent, partition, reader, progress, stage, offsets.start)
+    return cast(Learn, stage).prequential.model

@@ -1,0 +1,285 @@
+"""An agent as a Faust app. Every use of Faust's and aiokafka's internals stands in this module.
+
+Faust gives group membership, fetching and the agent. Position, state and output are the tasks' own.
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import faust
+from aiokafka import AIOKafkaConsumer, TopicPartition, errors
+from aiokafka.consumer import fetcher as aiokafka_fetcher
+from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
+from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
+from confluent_kafka import KafkaError
+from faust.app.base import BootStrategy
+from faust.tables import TableManager
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP
+from faust.types.tuples import ConsumerMessage
+
+from learners.errors import UserError
+from pipelines.runtime.admin import explain
+from pipelines.runtime.crew import Crew
+from pipelines.runtime.lease import Lease
+from pipelines.runtime.log import Batch
+
+SESSION_SECONDS = 10
+MESSAGE_OVERHEAD = 200  # bytes that a fetched message is charged beyond its value
+CONSUMER = {
+    "isolation_level": "read_committed",
+    "enable_auto_commit": False,
+    "auto_offset_reset": "none",
+    "fetch_max_wait_ms": 100,  # an idle partition holds up a busy one for this long
+    "fetch_max_bytes": 8 << 20,
+    "heartbeat_interval_ms": 500,  # how soon the others hear that a worker has joined or left
+    "rebalance_timeout_ms": 120_000,
+    "request_timeout_ms": 130_000,  # a JoinGroup may take the whole rebalance
+}
+
+logging.getLogger(__name__).setLevel(logging.CRITICAL)  # Faust's services log under their class's module
+
+
+class Delivery(NamedTuple):
+    """A fetched batch, and the lease that it was fetched for: one that has since ended ignores it."""
+
+    lease: Lease
+    batch: Batch
+    size: int
+
+
+class PartitionRecords(aiokafka_fetcher.PartitionRecords):
+    def _consumer_record(self, tp: TopicPartition, record: Any) -> Any:
+        return record  # it has all of a Message, and a copy costs more than parsing did
+
+    def _contains_abort_marker(self, batch: Any) -> bool:
+        """Compaction leaves empty control batches, on which aiokafka raises."""
+        marker = next(batch, None)
+        return marker is not None and ControlRecord.parse(marker.key) == ABORT_MARKER
+
+
+aiokafka_fetcher.PartitionRecords = PartitionRecords  # type: ignore[misc]
+
+
+class ConsumerThread(driver.AIOKafkaConsumerThread):
+    """Its own methods run in the consumer's thread."""
+
+    app: Any
+    _consumer: Any
+
+    def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
+        cluster = self.app.crew.cluster
+        return AIOKafkaConsumer(
+            bootstrap_servers=cluster.brokers.split(","),
+            client_id="isoup",
+            group_id=self.app.conf.id,
+            session_timeout_ms=int(SESSION_SECONDS * 1000),
+            # The assignor keeps a member's partitions in its class, so each app needs a class of its own.
+            partition_assignment_strategy=[type("Sticky", (StickyPartitionAssignor,), {})],
+            **CONSUMER,
+            **cluster.aiokafka(),
+        )
+
+    async def fetch(self, timeout: float) -> list[Delivery]:
+        """A batch for each task that has room. The rest stays in aiokafka, which then fetches no more."""
+        fetcher = self._consumer._fetcher
+        with self._consumer._subscription.fetch_context():
+            news = fetcher._create_fetch_waiter()
+            try:
+                if not (deliveries := await self._collect()):
+                    await asyncio.wait([news], timeout=timeout)
+                    deliveries = await self._collect()
+            finally:
+                news.cancel()
+        return deliveries
+
+    async def _collect(self) -> list[Delivery]:
+        consumer, crew, deliveries = self._consumer, self.app.crew, []
+        if consumer._subscription.reassignment_in_progress or not crew.assigned:
+            return []
+        for partition, lease in crew.leases.items():
+            place, start, room = TopicPartition(crew.agent.source, partition), lease.cursor, lease.room
+            if not room or start is None or not consumer._subscription.is_assigned(place):
+                continue
+            state = consumer._subscription.subscription.assignment.state_value(place)
+            if not state.has_valid_position or state.position != start:
+                consumer.seek(place, start)
+            messages, size = [], 0
+            try:
+                while size < room and place in consumer._fetcher._records:
+                    taken = (await consumer._fetcher.fetched_records([place], 0, 256)).get(place, ())
+                    messages += taken
+                    size += sum([len(message.value or b"") for message in taken]) + MESSAGE_OVERHEAD * len(
+                        taken
+                    )
+            except errors.OffsetOutOfRangeError:  # opening the task again finds out why, and says so
+                lease.cursor = None
+                self.rejoin()
+                continue
+            if state.position != start:
+                deliveries.append(Delivery(lease, Batch(messages, start, state.position), size))
+                lease.fetched(*deliveries[-1][1:])
+        return deliveries
+
+    def wake(self) -> None:
+        for waiter in list(self._consumer._fetcher._fetch_waiters):
+            self._consumer._fetcher._notify(waiter)
+
+    def rejoin(self) -> None:
+        self._consumer._coordinator.request_rejoin()
+
+    async def check(self) -> None:
+        """Raise what has stopped the coordinator or the fetcher. Faust never looks, and would idle."""
+        self._consumer._coordinator.check_errors()
+        if self._consumer._fetcher.error_future.done():
+            self._consumer._fetcher.error_future.result()
+
+    async def publish(self, offsets: dict[TopicPartition, int]) -> bool:
+        try:
+            await asyncio.wait_for(self._consumer.commit(offsets), 2)
+        except (errors.GroupAuthorizationFailedError, errors.TopicAuthorizationFailedError):
+            raise
+        except (errors.KafkaError, TimeoutError):
+            return False
+        return True
+
+    async def leave(self) -> None:
+        await self._consumer._coordinator.close()
+
+
+class Consumer(driver.Consumer):
+    """Hands the agent whole batches, and neither seeks nor commits."""
+
+    _thread: ConsumerThread
+
+    def _new_consumer_thread(self) -> ConsumerThread:
+        return ConsumerThread(self, loop=self.loop, beacon=self.beacon)
+
+    async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, ConsumerMessage]]:  # type: ignore[override]
+        if not self.flow_active:
+            await self.wait(self.can_resume_flow)
+        for delivery in await self.within(self._thread.fetch, timeout):
+            task = delivery.lease.task
+            place, generation = TP(task.agent.source, task.partition), self.app.consumer_generation_id
+            details = (0, 0.0, 0, None, None, delivery, None, 0, 0)
+            yield place, ConsumerMessage(*place, *details, tp=place, generation_id=generation)
+
+    async def within(self, method: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:
+        """Run `method` in the consumer's thread. Faust's own way there takes only two calls at a time."""
+        return await asyncio.wrap_future(
+            asyncio.run_coroutine_threadsafe(method(*arguments), self._thread.thread_loop)  # type: ignore[arg-type]
+        )
+
+    async def perform_seek(self) -> None:
+        pass
+
+    def verify_event_path(self, now: float, tp: TP) -> None:
+        pass
+
+
+class Transport(driver.Transport):
+    Consumer = Consumer
+
+
+class PassThrough(faust.Schema):
+    def loads_key(self, app: Any, message: Any, **_: Any) -> None:
+        return None
+
+    def loads_value(self, app: Any, message: Any, **_: Any) -> Delivery:
+        return message.value
+
+
+class NoTables(TableManager):
+    async def on_start(self) -> None:  # Faust's sleeps for a second first
+        await self._update_channels()
+        await self.recovery.start()
+
+
+class AgentApp(faust.App):
+    """One agent, in a consumer group of its own."""
+
+    consumer: Consumer
+
+    class BootStrategy(BootStrategy):
+        enable_kafka_producer = False
+
+    def __init__(self, crew: Crew) -> None:
+        super().__init__(
+            crew.agent.stream.group(crew.agent.name),
+            loop=asyncio.get_running_loop(),
+            web_enabled=False,
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+            stream_recovery_delay=0,
+            stream_wait_empty=False,
+            stream_buffer_maxsize=10**9,  # out of reach: the leases hold back by bytes, and without sleeping
+            TableManager=NoTables,
+        )
+        self.crew = crew
+        self._published: dict[int, int] = {}
+
+        @self.agent(self.topic(crew.agent.source, schema=PassThrough(), acks=False), name=crew.agent.name)
+        async def agent(deliveries: Any) -> None:
+            async for lease, batch, size in deliveries:
+                lease.put(batch, size)
+
+        self.on_partitions_assigned.connect(self._assigned)
+        self.on_partitions_revoked.connect(self._revoked)
+
+    def _new_transport(self) -> Transport:
+        return Transport(self.conf.broker_consumer, self)
+
+    def _create_directories(self) -> None:
+        pass
+
+    async def _producer_flush(self, logger: Any) -> None:
+        pass
+
+    async def _assigned(self, _: Any, assigned: set[TP], **__: Any) -> None:
+        thread = self.consumer._thread
+        self.crew.wake = lambda: thread.thread_loop.call_soon_threadsafe(thread.wake) and None
+        self.crew.rejoin = lambda: thread.thread_loop.call_soon_threadsafe(thread.rejoin) and None
+        self._published = {}
+        self.crew.assign([place.partition for place in assigned])
+
+    async def _revoked(self, *_: Any, **__: Any) -> None:
+        await asyncio.to_thread(self.crew.release)
+
+    async def supervise(self) -> None:
+        """Run, and publish group offsets for lag tools, until something fails."""
+        try:
+            await self.start()
+            while not self.crashed:
+                await self.consumer.within(self.consumer._thread.check)
+                if self.crew.assigned:
+                    await self._publish()
+                await asyncio.sleep(0.25)
+            raise self.crash_reason or RuntimeError("Faust stopped")
+        except errors.KafkaError as error:
+            raise self._explain(error) from None
+
+    def _explain(self, error: errors.KafkaError) -> UserError:
+        source, group = self.crew.agent.source, self.conf.id
+        if isinstance(error, errors.GroupAuthorizationFailedError):
+            return explain(KafkaError(error.errno), f"read with group {group}")
+        if isinstance(error, errors.TopicAuthorizationFailedError):
+            return explain(KafkaError(error.errno), f"read topic {source}")
+        return UserError(f"group {group} cannot go on reading topic {source}: {error}")
+
+    async def _publish(self) -> None:
+        offsets, source = self.crew.offsets, self.crew.agent.source
+        if offsets and offsets != self._published:
+            places = {TopicPartition(source, partition): offset for partition, offset in offsets.items()}
+            if await self.consumer.within(self.consumer._thread.publish, places):
+                self._published = offsets
+
+    async def finish(self) -> None:
+        """Save the tasks and leave the group. The process ends next, without Faust's slow shutdown."""
+        await asyncio.to_thread(self.crew.release, True)
+        if self.consumer._thread._consumer and self.consumer._thread._consumer._coordinator:
+            with suppress(errors.KafkaError, TimeoutError):
+                await self._publish()
+                await asyncio.wait_for(self.consumer.within(self.consumer._thread.leave), 2)

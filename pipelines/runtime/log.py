@@ -1,0 +1,45 @@
+"""What a task needs of Kafka. Tests stand a log in memory behind the same two protocols."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+from pipelines.stages.contract import Message, Output
+
+
+class Interrupted(Exception):  # noqa: N818
+    """A fault that a new task gets over: being fenced, a lost connection, a broker that is away."""
+
+
+class Identity(NamedTuple):
+    topic_id: str
+    partitions: int
+
+
+class Batch(NamedTuple):
+    """Every committed message from offset `start` up to `end`. Markers and aborted records leave gaps."""
+
+    messages: Sequence[Message]
+    start: int
+    end: int
+
+
+class Reader(Protocol):
+    def identify(self, topic: str) -> Identity: ...
+
+    def bounds(self, topic: str, partition: int, committed: bool = False) -> range:
+        """The offsets that the partition holds; with `committed`, up to its first open transaction."""
+
+    def offset_at(self, topic: str, partition: int, milliseconds: int) -> int:
+        """Of the first record at or after a time, or else the committed end."""
+
+    def read(self, topic: str, partition: int, offsets: range) -> Iterator[Sequence[Message]]:
+        """The committed messages among `offsets`, in lists."""
+
+
+class Writer(Protocol):
+    """Making one fences every earlier writer of its task, and aborts what they left open."""
+
+    def commit(self, outputs: Iterable[Output]) -> None:
+        """Write all of `outputs` or none. If it raises, either may be true, and the writer is spent."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,132 @@
+"""Reading offsets, identities and ranges of records from Kafka, outside any consumer group."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from typing import Any
+
+from confluent_kafka import (
+    Consumer,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import OffsetSpec
+
+from pipelines.runtime.admin import DENIALS, explain
+from pipelines.runtime.agents import LATEST
+from pipelines.runtime.cluster import QUIET, Cluster
+from pipelines.runtime.log import Identity, Interrupted
+from pipelines.stages.contract import Message
+
+REQUEST_SECONDS = 10
+READ_SECONDS = 30  # without a record
+CONSUMER = {
+    "isolation.level": "read_committed",
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "enable.partition.eof": True,
+    "auto.offset.reset": "error",
+    "fetch.wait.max.ms": 10,
+    "fetch.queue.backoff.ms": 5,
+    "fetch.error.backoff.ms": 50,
+    "max.partition.fetch.bytes": 4 << 20,
+    "queued.max.messages.kbytes": 16 << 10,
+    "logger": QUIET,
+}
+
+
+class MissingTopic(Interrupted):
+    """A broker may be late to hear of a topic, so this is final only if it lasts."""
+
+
+def failure(error: KafkaError, action: str) -> Exception:
+    if error.code() in DENIALS:
+        return explain(error, action)
+    kind = MissingTopic if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART else Interrupted
+    return kind(f"cannot {action}: {error.str()}")
+
+
+def answer(future: Future, action: str) -> Any:
+    try:
+        return future.result()
+    except KafkaException as error:
+        raise failure(error.args[0], action) from None
+
+
+class KafkaReader:
+    """Safe to share between threads. librdkafka insists on a `group`, which is never joined."""
+
+    def __init__(self, cluster: Cluster, group: str) -> None:
+        self.admin = cluster.connect()
+        self.config = {**cluster.confluent(), **CONSUMER, "group.id": group}
+
+    def describe(self, topic: str, **options: Any) -> Any:
+        answers = self.admin.describe_topics(
+            TopicCollection([topic]), request_timeout=REQUEST_SECONDS, **options
+        )
+        return answer(answers[topic], f"describe topic {topic}")
+
+    def identify(self, topic: str) -> Identity:
+        description = self.describe(topic)
+        return Identity(str(description.topic_id), len(description.partitions))
+
+    def offsets(self, topic: str, partitions: Sequence[int], spec: Any, committed: bool) -> Mapping[int, int]:
+        level = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
+        request = {TopicPartition(topic, partition): spec for partition in partitions}
+        answers = self.admin.list_offsets(request, isolation_level=level, request_timeout=REQUEST_SECONDS)
+        action = f"list the offsets of topic {topic}"
+        return {place.partition: answer(future, action).offset for place, future in answers.items()}
+
+    def ends(self, topic: str, partitions: Sequence[int], committed: bool) -> Mapping[int, int]:
+        # ListOffsets waits for a new leader to catch up, which a consumer's end-of-partition signal does not.
+        return self.offsets(topic, partitions, OffsetSpec.latest(), committed)
+
+    def bounds(self, topic: str, partition: int, committed: bool = False) -> range:
+        first = self.offsets(topic, [partition], OffsetSpec.earliest(), committed)[partition]
+        return range(first, self.ends(topic, [partition], committed)[partition])
+
+    def offset_at(self, topic: str, partition: int, milliseconds: int) -> int:
+        end = self.ends(topic, [partition], committed=True)[partition]
+        if milliseconds == LATEST:
+            return end
+        found = self.offsets(topic, [partition], OffsetSpec.for_timestamp(milliseconds), True)[partition]
+        return end if found < 0 else found
+
+    def read(self, topic: str, partition: int, offsets: range) -> Iterator[list[Message]]:
+        if not offsets:
+            return
+        consumer = Consumer(self.config)
+        try:
+            consumer.assign([TopicPartition(topic, partition, offsets.start)])
+            deadline, ended = time.monotonic() + READ_SECONDS, False
+            while not ended:
+                if time.monotonic() > deadline:
+                    raise Interrupted(f"cannot read topic {topic}: no answer for {READ_SECONDS} s")
+                messages, ended = take(consumer.consume(min(len(offsets), 2000), 0.02), topic, offsets.stop)
+                if messages:
+                    yield messages
+                    deadline = time.monotonic() + READ_SECONDS
+        finally:
+            consumer.close()
+
+
+def take(events: list[Any], topic: str, stop: int) -> tuple[list[Message], bool]:
+    """The messages before offset `stop`, and whether the events reach it."""
+    messages = []
+    for event in events:
+        error = event.error()
+        if error and error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+            continue
+        if error and error.code() != KafkaError._PARTITION_EOF:
+            raise failure(error, f"read topic {topic}")
+        if event.offset() >= stop:
+            return messages, True
+        if not error:
+            timestamp = event.timestamp()[1]
+            messages.append(
+                Message(event.offset(), timestamp, event.key(), event.value(), event.headers() or ())
+            )
+    return messages, False

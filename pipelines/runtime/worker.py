@@ -1,0 +1,90 @@
+"""The worker: several agents in one process, until it is stopped or cannot go on."""
+
+import asyncio
+import gc
+import logging
+import signal
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from pipelines.runtime.agents import Agent
+from pipelines.runtime.cluster import Cluster
+from pipelines.runtime.crew import Crew
+from pipelines.runtime.faust_app import AgentApp
+from pipelines.runtime.health import serve_health
+from pipelines.runtime.reader import KafkaReader
+from pipelines.runtime.watchdog import Watchdog
+
+STOP_SECONDS = 25  # for the last snapshots; Kubernetes allows 30
+HASTY_STOP_SECONDS = 3  # after a failure, or with Kafka away
+
+logger = logging.getLogger(__name__)
+
+
+class Worker:
+    """`run` leaves threads behind, so the process must end after it, by `os._exit`."""
+
+    def __init__(self, cluster: Cluster, agents: Sequence[Agent]) -> None:
+        self.loop = asyncio.new_event_loop()
+        self.loop.set_default_executor(ThreadPoolExecutor(32))
+        reader = KafkaReader(cluster, agents[0].stream.group("reader"))
+        self.crews = [Crew(agent, cluster, reader, self.fail) for agent in agents]
+        self.watchdog = Watchdog(self.crews, reader)
+        self._apps: list[AgentApp] = []
+        self._error: Exception | None = None
+        self._ending = asyncio.Event()
+
+    def run(self, host: str, port: int, prepare: Callable[[], None]) -> None:
+        """`prepare` runs before the groups are joined, so that it holds up no other worker."""
+        asyncio.set_event_loop(self.loop)
+        self.loop.run_until_complete(self._serve(host, port, prepare))
+        if self._error:
+            raise self._error
+
+    def fail(self, error: Exception) -> None:
+        """From any thread. The first cause is the one reported."""
+        self._error = self._error or error
+        self.loop.call_soon_threadsafe(self._ending.set)
+
+    def waiting_for(self) -> str | None:
+        if self._ending.is_set():
+            return "the stop"
+        if not self.watchdog.reachable:
+            return "Kafka"
+        return ", ".join(crew.agent.name for crew in self.crews if not crew.ready) or None
+
+    async def _serve(self, host: str, port: int, prepare: Callable[[], None]) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            self.loop.add_signal_handler(number, self._ending.set)
+        logger.info(f"health at {await serve_health(host, port, self.waiting_for)}/healthz and /readyz")
+        work = asyncio.create_task(self._guard(self._work(prepare)))
+        await self._ending.wait()
+        work.cancel()
+        for number in (signal.SIGTERM, signal.SIGINT):  # a second signal does not wait
+            self.loop.remove_signal_handler(number)
+            signal.signal(number, signal.SIG_DFL)
+        patience = STOP_SECONDS if self.watchdog.reachable and not self._error else HASTY_STOP_SECONDS
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(*(app.finish() for app in self._apps)), patience)
+            logger.info("stopped")
+
+    async def _guard(self, work: Awaitable[None]) -> None:
+        try:
+            await work
+        except Exception as error:
+            self.fail(error)
+
+    async def _work(self, prepare: Callable[[], None]) -> None:
+        await asyncio.to_thread(prepare)
+        self._apps = [AgentApp(crew) for crew in self.crews]
+        # Records are freed by reference counts; the collector would only search the libraries in vain.
+        gc.freeze()
+        gc.set_threshold(50_000)
+        supervisors = (app.supervise() for app in self._apps)
+        await asyncio.gather(*supervisors, asyncio.to_thread(self.watchdog.run), self._announce())
+
+    async def _announce(self) -> None:
+        while self.waiting_for():
+            await asyncio.sleep(0.02)
+        logger.info("ready")

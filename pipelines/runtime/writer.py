@@ -1,0 +1,110 @@
+"""A task's transactional producer."""
+
+import logging
+from collections.abc import Iterable
+from contextlib import suppress
+
+from confluent_kafka import KafkaError, KafkaException, Producer
+from confluent_kafka.admin import AclOperation
+
+from learners.errors import UserError
+from pipelines.runtime.agents import Agent
+from pipelines.runtime.cluster import Cluster
+from pipelines.runtime.log import Interrupted
+from pipelines.runtime.reader import KafkaReader, failure
+from pipelines.runtime.topics import MAX_MESSAGE_BYTES
+from pipelines.stages.contract import Output
+
+TIMEOUT_SECONDS = 30
+PRODUCER = {
+    "acks": "all",
+    "transaction.timeout.ms": 60_000,
+    "message.max.bytes": MAX_MESSAGE_BYTES,
+    "linger.ms": 100,  # a commit sends at once
+    "batch.size": 1_000_000,
+    "batch.num.messages": 100_000,
+    "queue.buffering.max.kbytes": 32 << 10,
+    "reconnect.backoff.max.ms": 1000,
+    "debug": "broker",  # without it, a connection failure like the one before is not logged
+}
+COMPRESSED = ("learn", "metrics")  # the others' short records gain too little for the CPU time
+TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
+
+
+class CoordinatorWatch(logging.Logger):
+    """Notes from librdkafka's log, the only place that shows it, a failed connection to the coordinator."""
+
+    def __init__(self) -> None:
+        super().__init__("librdkafka")
+        self.failure: str | None = None
+
+    def log(self, level: int, msg: object, *args: object, **_: object) -> None:  # type: ignore[override]
+        if args and args[0] == "FAIL" and "TxnCoordinator" in str(args[-1]):
+            self.failure = str(args[-1])
+
+
+class KafkaWriter:
+    def __init__(self, cluster: Cluster, reader: KafkaReader, agent: Agent, partition: int) -> None:
+        self.reader, self.partition = reader, partition
+        self.transactional_id = agent.stream.transactional_id(agent.name, partition)
+        self.watch = CoordinatorWatch()
+        defaults = {"compression.type": "lz4" if agent.name in COMPRESSED else "none"}
+        ours = {**PRODUCER, "transactional.id": self.transactional_id, "logger": self.watch}
+        self.producer = Producer({**defaults, **cluster.confluent(), **ours})
+        try:
+            # Until it has a connection, librdkafka looks for the coordinator only twice a second.
+            self.producer.list_topics(agent.state_topic, TIMEOUT_SECONDS)
+            self.producer.init_transactions(TIMEOUT_SECONDS)
+        except KafkaException as error:
+            raise self._explain(error.args[0], set()) from None
+
+    def commit(self, outputs: Iterable[Output]) -> None:
+        producer, topics = self.producer, set()
+        producer.poll(0)
+        self.watch.failure = None
+        try:
+            producer.begin_transaction()
+            for output in outputs:
+                topics.add(output.topic)
+                self._send(output)
+            producer.commit_transaction(TIMEOUT_SECONDS)
+        except KafkaException as error:
+            raise self._explain(error.args[0], topics) from None
+        producer.poll(0)
+        if self.watch.failure:
+            # librdkafka repeats a request whose connection failed. The first may still arrive, and would
+            # commit part of this producer's next transaction; a new producer has a new epoch.
+            raise Interrupted(f"lost the transaction coordinator during a commit: {self.watch.failure}")
+
+    def _send(self, output: Output) -> None:
+        produce, topic = self.producer.produce, output.topic
+        partition = self.partition if output.partition is None else output.partition
+        headers = {"headers": list(output.headers)} if output.headers else {}
+        for key, value in output.pairs:
+            while True:
+                try:
+                    produce(topic, value, key, partition, **headers)  # type: ignore[arg-type]
+                    break
+                except BufferError:  # ends, as queued records time out with their transaction
+                    self.producer.poll(0.01)
+
+    def _explain(self, error: KafkaError, topics: set[str]) -> Exception:
+        names = ", ".join(sorted(topics))
+        if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            return failure(
+                error, f"write to topic {', '.join(filter(self._is_denied, sorted(topics))) or names}"
+            )
+        if error.code() in TOO_LARGE:
+            return UserError(f"a record is too large for {names}; set max.message.bytes={MAX_MESSAGE_BYTES}")
+        return failure(error, f"write with transactional id {self.transactional_id}")
+
+    def _is_denied(self, topic: str) -> bool:
+        with suppress(Interrupted):
+            rights = self.reader.describe(topic, include_authorized_operations=True).authorized_operations
+            return AclOperation.WRITE not in (rights or ())
+        return False
+
+    def close(self) -> None:
+        """Sends nothing: the next writer aborts a transaction that is left open."""
+        self.producer.purge(blocking=False)
+        del self.producer
