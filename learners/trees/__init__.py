@@ -1,0 +1,5 @@
+"""Hoeffding trees over sparse rows: the iSOUP regression and model trees, and the default learner."""
+
+from learners.trees.model_tree import ModelTree, RegressionTree
+
+__all__ = ["ModelTree", "RegressionTree"]

@@ -1,0 +1,137 @@
+"""Reads a row of the batch and scales its values by what each column has shown so far.
+
+A numeric column that most rows fill is *dense*: it is standardised, and its zeros are made explicit.
+Any other is only divided by its root mean square, so that sparse rows stay sparse and a word stays 1.
+"""
+
+from math import isnan, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from learners.contract import Batch
+from learners.trees.lanes import subroutine
+from learners.trees.tables import Array, Record, Tables, plain, table
+
+LARGEST_SCALED = 4.0
+OUTLIER_DEVIATIONS, OUTLIER_EVIDENCE = 30.0, 10  # one wild value must not set a column's scale for good
+DENSE_ABOVE, SPARSE_BELOW = 0.5, 0.25  # shares of the rows since the column appeared
+
+TABLES = {
+    # The moments are those of the non-zero values. `born` is the first row, plus one for each missing value.
+    "moments": table("columns", seen="f8", mean="f8", squares="f8", born="i8", dense="?"),
+    "dense": plain("i4", "columns"),
+    "census": table("one", rows="i8", dense="i8"),
+    "values": plain("f8", "columns", saved=False),
+    "entries": table(
+        "columns",
+        value="f8",
+        column="i4",
+        pair="i4",
+        scaled="f4",
+        input="f4",
+        query="f4",
+        bucket="i4",
+        saved=False,
+    ),
+}
+
+
+class Columns(NamedTuple):
+    moments: Array
+    dense: Array  # lists the dense columns
+    census: Array
+    values: Array  # of the open row, by column
+    entries: Array
+
+
+@subroutine
+def open_row(columns: Columns, batch: Batch, row: int) -> int:
+    """Fill `values` and `entries`, and count the entries. A dense column has one even where it is zero."""
+    census, count = columns.census[0], 0
+    for position in range(batch.indptr[row], batch.indptr[row + 1]):
+        entry = columns.entries[count]
+        entry.column, entry.value = batch.indices[position], batch.values[position]
+        columns.values[entry.column] = entry.value
+        count += 1
+    for position in range(census.dense):
+        if columns.values[columns.dense[position]] == 0:
+            entry = columns.entries[count]
+            entry.column, entry.value = columns.dense[position], 0.0
+            count += 1
+    for entry in columns.entries[:count]:
+        entry.scaled = _scale(columns.moments[entry.column], entry.value, census.rows)
+    return count
+
+
+@subroutine
+def _scale(moments: Record, value: float, rows: int) -> float:
+    """The spread includes the value itself, which tames the first rows. A missing value is average."""
+    if value == moments.mean and moments.squares == 0:
+        return 1.0 if value > 0 else -1.0
+    if isnan(value):
+        return 0.0
+    count, share = moments.seen, 0.0
+    if moments.dense:
+        count = rows - moments.born
+        share = moments.seen / count
+    squares = moments.squares + moments.mean * moments.mean * moments.seen * (1 - share)
+    deviation = value - moments.mean * share
+    scaled = deviation * sqrt((count + 1) / (squares + deviation * deviation + 1e-290))
+    return min(max(scaled, -LARGEST_SCALED), LARGEST_SCALED)
+
+
+@subroutine
+def close_row(columns: Columns, entries: Array, learn: bool) -> None:
+    """Clear `values` and, if the row is learnt, add it to the moments."""
+    for entry in entries:
+        columns.values[entry.column] = 0.0
+    if not learn:
+        return
+    census = columns.census[0]
+    for entry in entries:
+        moments = columns.moments[entry.column]
+        if isnan(entry.value):
+            moments.born += 1
+        elif entry.value != 0:
+            if moments.seen == 0:
+                moments.born = census.rows
+            _add_value(moments, entry.value)
+            varies = moments.squares > 0 and not moments.dense
+            if varies and moments.seen > DENSE_ABOVE * (census.rows + 1 - moments.born):
+                moments.dense = True
+                columns.dense[census.dense] = entry.column
+                census.dense += 1
+    census.rows += 1
+    kept = 0
+    for position in range(census.dense):
+        moments = columns.moments[columns.dense[position]]
+        moments.dense = moments.seen >= SPARSE_BELOW * (census.rows - moments.born)
+        columns.dense[kept] = columns.dense[position]
+        kept += moments.dense
+    census.dense = kept
+
+
+@subroutine
+def _add_value(moments: Record, value: float) -> None:
+    deviation = value - moments.mean
+    if deviation != 0:
+        limit = OUTLIER_DEVIATIONS**2 * moments.squares
+        if moments.seen >= OUTLIER_EVIDENCE and 0 < limit < deviation * deviation * moments.seen:
+            deviation *= sqrt(limit / moments.seen) / abs(deviation)
+        step = deviation / (moments.seen + 1)
+        moments.mean += step
+        moments.squares += deviation * step * moments.seen
+    moments.seen += 1
+
+
+def keep_columns(tables: Tables, kept: Array) -> Array:
+    """Returns each old column's new number, or -1."""
+    numbers = np.full(tables.sizes["columns"], -1, np.int32)
+    numbers[kept] = np.arange(len(kept))
+    dense = numbers[tables["dense"][: tables["census"]["dense"][0]]]
+    dense = dense[dense >= 0]
+    tables.keep("columns", kept)
+    tables["dense"][: len(dense)] = dense
+    tables["census"]["dense"] = len(dense)
+    return numbers

@@ -1,0 +1,143 @@
+"""What every learner built on trees shares: the contract, kept by a kernel that pauses for the grower."""
+
+from dataclasses import dataclass
+from math import log
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from annotated_types import Ge, Gt, Le, Lt
+from numpy.typing import NDArray
+
+from learners.contract import COLUMN_SHARE, Batch, Outcome, State
+from learners.settings import ModelSettings, Task
+from learners.trees import columns, forest
+from learners.trees.grower import Grower
+from learners.trees.lanes import LANES
+from learners.trees.tables import Array, Table, Tables
+
+Count = Annotated[int, Ge(1), Le(10**9)]
+Depth = Annotated[int, Ge(0), Le(10**9)]
+STALE_COUNT = 5.0  # the examples that a leaf's means are worth after a drift
+
+
+@dataclass(frozen=True)
+class TreeParameters:
+    grace: Count = 200  # examples in a leaf between attempts to split it
+    delta: Annotated[float, Gt(0), Lt(1)] = 1e-7  # the chance of choosing the wrong column
+    tie: Annotated[float, Ge(0), Le(1)] = 0.05  # the bound under which any good column will do
+    cuts: Annotated[int, Ge(1), Le(1000)] = 12  # tried for a numeric column in a leaf
+    max_depth: Depth = 100  # 0 switches splitting off
+    drift: bool = True  # replace a subtree whose loss has risen
+
+
+class TreeLearner:
+    """A subclass adds its tables to `layout`, and runs its kernel in `_run`."""
+
+    Parameters: ClassVar[type] = TreeParameters
+    tasks: ClassVar[tuple[Task, ...]] = (Task.CLASSIFICATION,)
+    layout: ClassVar[dict[str, Table]] = forest.TABLES | columns.TABLES
+    note_depth = 0
+
+    def __init__(self, parameters: Any, settings: ModelSettings) -> None:
+        self.parameters = parameters
+        self.settings = settings
+        self.budget = int((1 - COLUMN_SHARE) * settings.max_bytes)
+        sizes = {"one": 1, "nodes": 1, "pairs": 1, "bins": 1, "slots": 0, "columns": 0}
+        sizes |= {"trees": getattr(parameters, "members", 1)} | self._sizes(0)
+        self.tables = Tables(self.layout, sizes)
+        leaf_models = sum(spec.axes[0] == "pairs" for spec in self.layout.values()) > 1
+        self.grower = Grower(self.tables, self.budget, leaf_models)
+        self.grower.plant(settings.seed)
+        self._ready()
+
+    def process(self, batch: Batch) -> Outcome:
+        rows, labels = batch.targets.shape
+        sizes = self.tables.sizes
+        if batch.columns > sizes["columns"]:
+            self._add_columns(batch.columns)
+        if labels > sizes["blocks"] * LANES:
+            self._reshape(self._sizes(-(-labels // LANES)))
+        outcome = Outcome(np.empty((rows, labels), np.float32), np.zeros(rows, bool))
+        done = 0
+        while True:
+            done = self._run(batch, outcome.scores, done)
+            self.grower.pause()
+            if done == rows and not self.tables.arrays["status"][0]["due"]:
+                return outcome
+            if self._tend():
+                outcome.drift[done - 1] = True
+            self.grower.resume()
+
+    def column_bytes(self, labels: int) -> int:
+        return self.tables.row_bytes("columns", blocks=-(-labels // LANES))
+
+    def keep_columns(self, kept: NDArray[np.int32]) -> None:
+        self._add_columns(int(kept.max(initial=-1)) + 1)
+        self._renumber_columns(columns.keep_columns(self.tables, kept))
+        self.grower.resume()
+
+    @property
+    def nbytes(self) -> int:
+        return self.grower.nbytes()
+
+    def state(self) -> State:
+        return self.tables.state()
+
+    def load(self, state: State) -> None:
+        self.tables.load(state)
+        self.grower.reindex()
+        self._ready()
+
+    def _run(self, batch: Batch, scores: Array, start: int) -> int:
+        """Take rows from `start` on, until the grower is needed. Returns the first row not taken."""
+        raise NotImplementedError
+
+    def _sizes(self, blocks: int) -> dict[str, int]:
+        """The axes that follow from the budget and from the number of blocks of labels."""
+        return {"blocks": blocks}
+
+    def _forget(self, leaf: int, share: float) -> None:
+        """Make ready to learn anew a leaf that replaces a stale subtree with this share of the examples."""
+        counts = self.tables["means"]["count"][leaf]
+        np.minimum(counts, STALE_COUNT, out=counts)
+
+    def _renumber_columns(self, numbers: Array) -> None:
+        self.grower.renumber_columns(numbers)
+
+    def _ready(self) -> None:
+        parameters, rules = self.parameters, self.tables["rules"]
+        rules["grace"], rules["tie"] = parameters.grace, parameters.tie
+        rules["log_confidence"] = -log(parameters.delta)
+        rules["max_depth"], rules["max_cuts"] = parameters.max_depth, parameters.cuts
+        rules["drift"] = parameters.drift
+        rules["real_targets"] = self.settings.task is Task.REGRESSION
+        rules["bagging"] = hasattr(parameters, "members")
+        self._reshape(self._sizes(self.tables.sizes["blocks"]))
+
+    def _add_columns(self, count: int) -> None:
+        self.tables.ensure("columns", count)
+        self.tables.sizes["columns"] = max(count, self.tables.sizes["columns"])
+
+    def _reshape(self, sizes: dict[str, int]) -> None:
+        self.grower.fit(**sizes)
+        for axis, size in sizes.items():
+            self.tables.resize(axis, size)
+        self.grower.resume()
+
+    def _tend(self) -> bool:
+        """Do what the last row made due. Returns whether it revealed a drift."""
+        tables, trees = self.tables, self.tables["trees"]
+        for tree in np.flatnonzero(trees["ripe"]):
+            if not trees["stale"][tree]:
+                self.grower.split(tree)
+        stale = np.flatnonzero(trees["stale"])
+        if len(stale):
+            tops, examples = trees["stale"][stale], tables["nodes"]["examples"]
+            shares = examples[tops] / examples[trees["root"][stale]]
+            trees["stale"] = trees["ripe"] = 0
+            for leaf, share in zip(self.grower.collapse(tops.tolist()), shares, strict=True):
+                self._forget(leaf, share)
+        if tables["status"]["full"][0]:
+            self.grower.evict()
+        self.grower.fit()
+        return len(stale) > 0

@@ -1,0 +1,177 @@
+"""The iSOUP-Tree of Osojnik, Panov and Džeroski (2017), with a mean or an adaptive perceptron in each leaf."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, NamedTuple
+
+import numpy as np
+from annotated_types import Gt, Le
+
+from learners.contract import LEARN, Batch
+from learners.settings import Task
+from learners.trees.columns import Columns, close_row, open_row
+from learners.trees.forest import Forest, can_take, draw_weight, find_leaf, find_pairs, record_visit
+from learners.trees.lanes import (
+    BLOCK,
+    Lanes,
+    absolute,
+    add,
+    clip,
+    fill,
+    kernel,
+    load,
+    read_block,
+    store,
+    subroutine,
+    total,
+    where,
+    write_block,
+)
+from learners.trees.learner import TreeLearner, TreeParameters
+from learners.trees.splits import observe, observe_targets, per_spread
+from learners.trees.tables import Array, table
+
+ERROR_FADE = 0.95
+LARGEST_TARGET = 1e31
+
+TABLES = {"answers": table("blocks", linear=BLOCK, sum=BLOCK, saved=False)}
+PERCEPTRON_TABLES = {
+    "slopes": table("pairs", "blocks", weight=BLOCK),
+    # `lead` is the faded absolute error of the mean, less that of the perceptron.
+    "intercepts": table("nodes", "blocks", weight=BLOCK, lead=BLOCK),
+}
+
+
+class Perceptrons(NamedTuple):
+    slopes: Array
+    intercepts: Array
+
+
+class RegressionTree(TreeLearner):
+    """Each leaf answers with the means of its targets."""
+
+    tasks: ClassVar[tuple[Task, ...]] = tuple(Task)
+    layout = TreeLearner.layout | TABLES
+
+    def _run(self, batch: Batch, scores: Array, start: int) -> int:
+        return self._run_with(None, 0.0, batch, scores, start)
+
+    def _run_with(
+        self, models: Perceptrons | None, step: float, batch: Batch, scores: Array, start: int
+    ) -> int:
+        tables = self.tables
+        forest, columns = tables.group(Forest), tables.group(Columns)
+        return run_trees(forest, columns, models, step, tables.arrays["answers"], batch, scores, start)
+
+
+@dataclass(frozen=True)
+class ModelTreeParameters(TreeParameters):
+    step: Annotated[float, Gt(0), Le(1)] = 0.2  # the share of a row's error that the perceptron corrects
+
+
+class ModelTree(RegressionTree):
+    """For each target, a leaf answers with its perceptron or its mean, whichever has lately erred less."""
+
+    Parameters: ClassVar[type] = ModelTreeParameters
+    layout = RegressionTree.layout | PERCEPTRON_TABLES
+
+    def _run(self, batch: Batch, scores: Array, start: int) -> int:
+        return self._run_with(self.tables.group(Perceptrons), self.parameters.step, batch, scores, start)
+
+
+@kernel
+def run_trees(
+    forest: Forest,
+    columns: Columns,
+    perceptrons: Perceptrons | None,
+    step: float,
+    answers: Array,
+    batch: Batch,
+    scores: Array,
+    start: int,
+) -> int:
+    """Writes the mean of the trees' answers to `scores`, and learns into the tables."""
+    for row in range(start, len(scores)):
+        if not can_take(forest, columns, batch, row):
+            return row
+        entries, targets = columns.entries[: open_row(columns, batch, row)], batch.targets[row]
+        weight = batch.weights[row] if batch.modes[row] & LEARN else 0.0
+        if weight > 0 and forest.rules[0].real_targets:
+            observe_targets(forest, targets, weight)
+        for block in range(len(answers)):
+            store(answers[block].sum, 0.0)
+        for tree in forest.trees:
+            leaf = find_leaf(forest.nodes, tree.root, columns.values)
+            find_pairs(forest, leaf, entries)
+            loss = _answer(forest, perceptrons, leaf, entries, targets, answers)
+            copies = weight * draw_weight(forest, tree) if weight > 0 else 0.0
+            if copies > 0:
+                if perceptrons is not None:
+                    _compare_errors(forest, perceptrons, leaf, targets, answers)
+                observe(forest, tree, leaf, entries, targets, copies)
+                if perceptrons is not None:
+                    _correct(perceptrons, leaf, entries, 1 - (1 - step) ** copies, answers)
+                record_visit(forest, tree, leaf, copies, loss)
+        for block in range(len(answers)):
+            write_block(scores[row], block, load(answers[block].sum) / len(forest.trees))
+        close_row(columns, entries, weight > 0)
+    return len(scores)
+
+
+@subroutine
+def _in_range(forest: Forest, answer: Lanes) -> Lanes:
+    real = forest.rules[0].real_targets
+    return clip(answer, -LARGEST_TARGET if real else 0.0, LARGEST_TARGET if real else 1.0)
+
+
+@subroutine
+def _answer(
+    forest: Forest, perceptrons: Perceptrons | None, leaf: int, entries: Array, targets: Array, answers: Array
+) -> float:
+    """Add the leaf's answer to `answers`, and return its loss."""
+    loss = fill(0.0)
+    for block in range(len(answers)):
+        answer = load(forest.means[leaf, block].mean)
+        if perceptrons is not None:
+            intercept = perceptrons.intercepts[leaf, block]
+            linear = load(intercept.weight)
+            for entry in entries:
+                linear += load(perceptrons.slopes[entry.pair, block].weight) * entry.scaled
+            store(answers[block].linear, linear)
+            answer = where(load(intercept.lead) > 0.0, linear, answer)
+        answer = _in_range(forest, answer)
+        add(answers[block].sum, answer)
+        error = (read_block(targets, block) - answer) * per_spread(forest, block)
+        loss += clip(error * error, 0.0, 100.0)
+    return total(loss)
+
+
+@subroutine
+def _compare_errors(
+    forest: Forest, perceptrons: Perceptrons, leaf: int, targets: Array, answers: Array
+) -> None:
+    """Update `lead`, and leave the perceptron's errors in `answers`. A target's first value is its intercept."""
+    for block in range(len(answers)):
+        intercept, means = perceptrons.intercepts[leaf, block], forest.means[leaf, block]
+        target, linear = read_block(targets, block), load(answers[block].linear)
+        known, lead = target == target, load(intercept.lead)
+        gain = absolute(target - load(means.mean)) - absolute(target - _in_range(forest, linear))
+        store(intercept.lead, where(known, lead * ERROR_FADE + gain - 1e-30, lead))  # never subnormal
+        error = where(known, target - linear, 0.0)
+        if forest.rules[0].real_targets:
+            add(intercept.weight, where(load(means.count) > 0.0, 0.0, error))
+            error = where(load(means.count) > 0.0, error, 0.0)
+        store(answers[block].linear, error)
+
+
+@subroutine
+def _correct(perceptrons: Perceptrons, leaf: int, entries: Array, step: float, answers: Array) -> None:
+    """The Widrow-Hoff rule. Divided by the row's squared length, no step can overshoot."""
+    length = np.float32(1)
+    for entry in entries:
+        length += entry.scaled * entry.scaled
+    for block in range(len(answers)):
+        change = load(answers[block].linear) * (step / length)
+        add(perceptrons.intercepts[leaf, block].weight, change)
+        for entry in entries:
+            if entry.pair:
+                add(perceptrons.slopes[entry.pair, block].weight, change * entry.scaled)

@@ -1,0 +1,142 @@
+"""A learner's memory: arrays with named axes, which grow, shrink, and are counted and saved together."""
+
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from learners.contract import State
+
+Array = NDArray[Any]
+Record = Any  # one element of a structured array, whose fields compiled code reads as attributes
+
+_CACHE_LINE = 64
+_CHUNK_BYTES = 1 << 20
+
+
+class Table(NamedTuple):
+    """The layout of one array. All zeros means that nothing is learnt."""
+
+    dtype: np.dtype[Any]
+    axes: tuple[str, ...]
+    saved: bool
+
+
+def table(*axes: str, saved: bool = True, **fields: Any) -> Table:
+    """A table of records. List wide fields first, so that each is aligned."""
+    return Table(np.dtype(list(fields.items()), align=True), axes, saved)
+
+
+def plain(dtype: Any, *axes: str, saved: bool = True) -> Table:
+    return Table(np.dtype(dtype), axes, saved)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """Zeros that start at a cache line, so that no block of lanes straddles two."""
+    memory = np.zeros(prod(shape) * dtype.itemsize + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+
+
+def _bytes(array: Array) -> Array:
+    """A view with one more axis, which numpy copies much faster than records."""
+    return array[..., None].view(np.uint8)
+
+
+class Tables:
+    """`sizes` says how much of each axis is in use; the arrays may have spare zeros beyond that."""
+
+    def __init__(self, layout: dict[str, Table], sizes: dict[str, int]) -> None:
+        self.layout = layout
+        self.sizes = dict(sizes)
+        self.capacity = dict(sizes)
+        self.arrays = {name: self._zeros(spec) for name, spec in layout.items()}
+        self._groups: dict[Any, Any] = {}
+
+    def __getitem__(self, name: str) -> Array:
+        """The part in use."""
+        return self.arrays[name][tuple(slice(self.sizes[axis]) for axis in self.layout[name].axes)]
+
+    def group(self, kind: Any) -> Any:
+        """The NamedTuple `kind`, holding the whole arrays that its fields name."""
+        if kind not in self._groups:
+            self._groups[kind] = kind(*(self.arrays[name] for name in kind._fields))
+        return self._groups[kind]
+
+    def reserve(self, axis: str, capacity: int) -> None:
+        """Reallocate `axis`, which loses whatever lies past `capacity`."""
+        self.capacity[axis] = capacity
+        self.sizes[axis] = min(self.sizes[axis], capacity)
+        self._groups.clear()
+        for name, spec in self.layout.items():
+            if axis in spec.axes:
+                self._replace(name, _bytes(self[name]))
+
+    def resize(self, axis: str, size: int) -> None:
+        """Leave `axis` with this size and nothing to spare."""
+        if size != self.capacity[axis]:
+            self.reserve(axis, size)
+        self.sizes[axis] = size
+
+    def ensure(self, axis: str, size: int) -> None:
+        """Have the capacity for `size`."""
+        if size > self.capacity[axis]:
+            self.reserve(axis, 1 << size.bit_length())
+
+    def keep(self, axis: str, kept: Array) -> Array:
+        """Move the ascending rows `kept` to the front, in place. Returns each old row's new number, or 0."""
+        for array in self._saved_rows(axis):
+            step = 1 + _CHUNK_BYTES // max(array[:1].nbytes, 1)
+            for start in range(0, len(kept), step):
+                chunk = kept[start : start + step]
+                array[start : start + len(chunk)] = array.take(chunk, axis=0)
+            array[len(kept) : self.sizes[axis]] = 0
+        numbers = np.zeros(self.sizes[axis], np.int32)
+        numbers[kept] = np.arange(len(kept))
+        self.sizes[axis] = len(kept)
+        return numbers
+
+    def append_copies(self, axis: str, rows: Array) -> int:
+        """Returns the number of the first copy."""
+        start = self.sizes[axis]
+        self.ensure(axis, start + len(rows))
+        self.sizes[axis] += len(rows)
+        for array in self._saved_rows(axis):
+            array[start : start + len(rows)] = array.take(rows, axis=0)
+        return start
+
+    def nbytes(self, **sizes: int) -> int:
+        """The memory in use, or what it would be with these sizes."""
+        sizes = self.sizes | sizes
+        specs = self.layout.values()
+        return sum(spec.dtype.itemsize * prod(map(sizes.__getitem__, spec.axes)) for spec in specs)
+
+    def row_bytes(self, axis: str, **sizes: int) -> int:
+        return self.nbytes(**sizes | {axis: 1}) - self.nbytes(**sizes | {axis: 0})
+
+    def state(self) -> State:
+        return {name: _bytes(self[name]) for name, spec in self.layout.items() if spec.saved}
+
+    def load(self, state: State) -> None:
+        saved = {name: spec for name, spec in self.layout.items() if spec.saved}
+        for name, spec in saved.items():
+            self.sizes.update(zip(spec.axes, state[name].shape[:-1], strict=True))
+        self.capacity = dict(self.sizes)
+        self._groups.clear()
+        self.arrays = {name: self._zeros(spec) for name, spec in self.layout.items()}
+        for name in saved:
+            rows = _bytes(self.arrays[name])
+            if (state[name].shape, state[name].dtype) != (rows.shape, rows.dtype):
+                raise ValueError(f"the table {name!r} does not fit the others")
+            rows[...] = state[name]
+
+    def _saved_rows(self, axis: str) -> list[Array]:
+        layout = self.layout.items()
+        return [_bytes(self.arrays[name]) for name, spec in layout if spec.axes[0] == axis and spec.saved]
+
+    def _zeros(self, spec: Table) -> Array:
+        return aligned_zeros(tuple(self.capacity[axis] for axis in spec.axes), spec.dtype)
+
+    def _replace(self, name: str, contents: Array) -> None:
+        self.arrays[name] = self._zeros(self.layout[name])
+        _bytes(self[name])[...] = contents
