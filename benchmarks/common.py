@@ -1,0 +1,75 @@
+"""Arguments, datasets, clocks and tables for the benchmarks."""
+
+import argparse
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+from tabulate import tabulate
+
+from learners.records import Record, Schema
+from pipelines.cli.source_options import SourceOptions
+
+TEXT_SETS = ("20ng", "enron", "imdb", "ohsumed", "slashdot", "tmc")
+
+
+class Seconds(NamedTuple):
+    cpu: float
+    wall: float
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data-dir", type=Path, help="the folder of the public datasets")
+    parser.add_argument("--repeats", type=int, default=3, help="runs of each measurement; the median counts")
+    return parser
+
+
+def load(name: str, data_dir: Path | None, **options: Any) -> tuple[Schema, list[Record]]:
+    source = SourceOptions(data_dir=data_dir, **options).open(name)
+    return source.schema, list(source.examples())
+
+
+def cpu_time() -> float:
+    """Of this process and the children that it has waited for."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def timed(work: Callable[[], Any]) -> tuple[Seconds, Any]:
+    cpu, wall = cpu_time(), time.perf_counter()
+    result = work()
+    return Seconds(cpu_time() - cpu, time.perf_counter() - wall), result
+
+
+def typical(runs: Iterable[tuple[Seconds, Any]]) -> tuple[Seconds, Any]:
+    """The median times, and the last result."""
+    times, results = zip(*runs, strict=True)
+    return Seconds(*map(median, zip(*times, strict=True))), results[-1]
+
+
+def repeated(repeats: int, work: Callable[[], Any]) -> tuple[Seconds, Any]:
+    return typical(timed(work) for _ in range(repeats))
+
+
+def isoup(*arguments: object, **options: Any) -> str:
+    """What the command prints."""
+    command = [sys.executable, "-m", "pipelines", *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    if result.returncode:
+        raise SystemExit(result.stderr)
+    return result.stdout
+
+
+def rate(rows: int, seconds: float) -> str:
+    """Rows a second, to three digits."""
+    return f"{float(f'{rows / seconds:.3g}'):,.0f}"
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print(f"\n### {title}\n\n{tabulate(rows, header, 'github', disable_numparse=True)}", flush=True)

@@ -1,0 +1,79 @@
+"""Predict + learn beside MOA, Vowpal Wabbit and River, on the same rows."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from benchmarks.common import TEXT_SETS, load, parser, print_table, rate, typical
+from benchmarks.peers import Contest, Outcome, moa
+from learners.evaluation.offline import warm_up
+from learners.settings import ModelSettings
+
+HEADER = ["Rows", "Ours, rows/s CPU (wall)", "Peer", "Ratio", "Our micro-F1", "Peer's"]
+
+
+def versus(contest: Contest, ours: Outcome, peer: Outcome) -> list[str]:
+    rows = len(contest.rows)
+    rates = [f"{rate(rows, seconds.cpu)} ({rate(rows, seconds.wall)})" for seconds, _ in (ours, peer)]
+    return [f"{rows:,}", *rates, f"{peer[0].cpu / ours[0].cpu:.3g} ×", f"{ours[1]:.3f}", f"{peer[1]:.3f}"]
+
+
+def again(repeats: int, contestant: Callable[[], Outcome]) -> Outcome:
+    return typical(contestant() for _ in range(repeats))
+
+
+def against_moa(data_dir: Path | None, repeats: int, rows: int) -> None:
+    table = []
+    for name in (*TEXT_SETS, "yeast", "scene"):
+        contest = Contest(*load(name, data_dir, limit=rows))
+        for kind in ("mt", "rt"):
+            ours = again(repeats, partial(contest.ours, f"isoup-{kind}", 0.5))
+            table.append(
+                [name, f"isoup-{kind}", *versus(contest, ours, moa(name, data_dir, rows, repeats, kind))]
+            )
+    print_table("The paper's trees and MOA's ISOUPTree, at threshold 0.5", ["Set", "Tree", *HEADER], table)
+
+
+def against_vowpal_wabbit(data_dir: Path | None, repeats: int, rows: int) -> None:
+    table, bags = [], []
+    for name in TEXT_SETS:
+        contest = Contest(*load(name, data_dir))
+        ours = again(repeats, partial(contest.ours, "isoup"))
+        table.append([name, *versus(contest, ours, again(repeats, contest.vowpal_wabbit))])
+        one, bag = (
+            again(repeats, partial(contest.ours, learner))[0].cpu for learner in ("isoup-mt", "bag-mt")
+        )
+        bags.append([name, rate(len(contest.rows), one), rate(len(contest.rows), bag), f"{bag / one:.1f} ×"])
+    print_table("`isoup` and Vowpal Wabbit", ["Set", *HEADER], table)
+    print_table("`bag-mt` and one tree", ["Set", "`isoup-mt`, rows/s CPU", "`bag-mt`", "Time"], bags)
+
+
+def against_river(data_dir: Path | None, repeats: int, rows: int) -> None:
+    table = []
+    for name in TEXT_SETS:
+        contest = Contest(*load(name, data_dir, limit=1500))
+        outcomes = (again(repeats, each) for each in (contest.ours_one_by_one, contest.river_logistic))
+        table.append([name, "logistic regression", *versus(contest, *outcomes)])
+    contest = Contest(*load("20ng", data_dir, limit=300))
+    table.append(
+        ["20ng", "iSOUP", *versus(contest, again(repeats, contest.ours_one_by_one), contest.river_isoup())]
+    )
+    print_table("`predict_one` + `learn_one` of `isoup`, and River's", ["Set", "River model", *HEADER], table)
+
+
+PEERS = {"moa": against_moa, "vw": against_vowpal_wabbit, "river": against_river}
+
+
+def main() -> None:
+    options = parser(__doc__)
+    options.add_argument("--peer", action="append", choices=PEERS, help="only this peer; repeatable")
+    options.add_argument("--moa-rows", type=int, default=5000, help="rows of each set that MOA is given")
+    arguments = options.parse_args()
+    for learner in ("isoup", "isoup-mt", "isoup-rt", "bag-mt"):
+        warm_up(ModelSettings(learner))
+    for peer in arguments.peer or PEERS:
+        PEERS[peer](arguments.data_dir, arguments.repeats, arguments.moa_rows)
+
+
+if __name__ == "__main__":
+    main()
