@@ -45,7 +45,7 @@ public class MoaTree {
         for (int index = 0; index < rows.size(); index++) {
             for (int label = 0; label < rows.get(index).numOutputAttributes(); label++) {
                 Prediction prediction = predictions.get(index);
-                int tagged = prediction != null && prediction.getVote(label, 0) >= 0.5 ? 1 : 0;
+                int tagged = prediction != null && prediction.getVote(label, 1) >= 0.5 ? 1 : 0;
                 double truth = rows.get(index).valueOutputAttribute(label);
                 hits += tagged * truth;
                 claims += tagged + truth;

@@ -14,6 +14,7 @@ from tabulate import tabulate
 
 from learners.records import Record, Schema
 from pipelines.cli.source_options import SourceOptions
+from producers.datasets import Dataset
 
 TEXT_SETS = ("20ng", "enron", "imdb", "ohsumed", "slashdot", "tmc")
 
@@ -33,6 +34,11 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 def load(name: str, data_dir: Path | None, **options: Any) -> tuple[Schema, list[Record]]:
     source = SourceOptions(data_dir=data_dir, **options).open(name)
     return source.schema, list(source.examples())
+
+
+def labels_come_last(dataset: Dataset) -> bool:
+    """As in Mulan's files, which have an XML file; MEKA's have them first."""
+    return any(file.endswith(".xml") for file in dataset.files)
 
 
 def cpu_time() -> float:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.common import Seconds, timed, typical
+from benchmarks.common import Seconds, labels_come_last, timed, typical
 from learners.adapters import Estimator
 from learners.contract import LEARN, SCORE
 from learners.evaluation.prequential import WEIGH_EVERY
@@ -108,16 +108,16 @@ class Contest:
 
 
 def moa(name: str, data_dir: Path | None, rows: int, repeats: int, kind: str) -> Outcome:
-    """MOA reads the published file, in which Mulan's sets have their labels last and MEKA's first."""
+    """MOA reads the published file."""
     from jgo.maven import MavenContext
 
     jar = MavenContext().project("nz.ac.waikato.cms.moa", "moa").at_version("2024.07.0").artifact().resolve()
     dataset = catalogue()[name]
-    last = any(file.endswith(".xml") for file in dataset.files)
+    before = dataset.features if labels_come_last(dataset) else 0
     with tempfile.NamedTemporaryFile("w", suffix=".arff") as plain:
         plain.writelines(TextFile(dataset.fetch(data_dir)[0]).lines)
         plain.flush()
-        columns = f"-{dataset.labels}" if last else f"1-{dataset.labels}"
+        columns = f"{before + 1}-{before + dataset.labels}"
         driver = Path(__file__).with_name("MoaTree.java")
         command = ["java", "-Xmx8g", "-cp", jar, driver, plain.name, columns, str(rows), str(repeats), kind]
         printed = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import arff
 
-from benchmarks.common import parser, print_table, rate, repeated
+from benchmarks.common import labels_come_last, parser, print_table, rate, repeated
 from pipelines.cli.source_options import SourceOptions
 from producers.datasets import catalogue
 from producers.textfile import TextFile
@@ -32,7 +32,7 @@ def main() -> None:
         for name in SPARSE + DENSE:
             dataset, path = catalogue()[name], Path(folder, f"{name}.arff")
             path.write_text("".join(TextFile(dataset.fetch(arguments.data_dir)[0]).lines))
-            labels = f"{'-' * any(file.endswith('.xml') for file in dataset.files)}{dataset.labels}"
+            labels = str(-dataset.labels if labels_come_last(dataset) else dataset.labels)
             ours, _ = repeated(arguments.repeats, partial(read_ours, path, labels))
             peer, _ = repeated(arguments.repeats, partial(read_liac, path, name in SPARSE))
             rates = [rate(dataset.rows, seconds.cpu) for seconds in (ours, peer)]
