@@ -23,7 +23,7 @@ class Parameters(RefitParameters, naive.Parameters):
     population: Annotated[int, Interval(ge=2, le=1000)] = 100
     generations: Annotated[int, Ge(0)] = 200
     acceptance: Annotated[float, Interval(gt=0, le=1)] = 0.2
-    top: Annotated[int, Ge(1)] = 1
+    top: Annotated[int, Ge(1)] = 20
     combine: Literal["average", "vote"] = "average"
     scale: Literal["free", "one"] = "free"
     fitness: Literal["leave-one-out", "training"] = "leave-one-out"
