@@ -1,0 +1,1 @@
+"""Batch protocols, and comparisons of learners across datasets."""

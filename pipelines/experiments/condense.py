@@ -1,0 +1,60 @@
+"""The condensing set of a dataset, as records."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from learners.errors import UserError
+from learners.model import Model
+from learners.neighbours.classifier import BrKnn
+from learners.neighbours.rules import KEEP_ALL
+from learners.records import Record, Schema
+from learners.refit import Refit
+from pipelines.experiments.dataset import Dataset, training_batch
+from producers import arff
+from producers.textfile import plain_name
+
+
+def selector(model: Model) -> BrKnn:
+    learner = model.learner.fitted if isinstance(model.learner, Refit) else model.learner
+    if not isinstance(learner, BrKnn) or learner.kind == KEEP_ALL:
+        raise UserError(f"{model.settings.learner} selects no prototypes; choose an mlcnn- or mlib2- learner")
+    return learner
+
+
+def prototypes(model: Model, dataset: Dataset) -> list[Record]:
+    """In the order of the file, with their features unscaled and the labels that they carry."""
+    model.add_labels(dataset.labels)
+    rows, targets = selector(model).select(training_batch(model, dataset.rows))
+    records = []
+    for at in np.argsort(rows):
+        known = np.flatnonzero(~np.isnan(targets[at])).tolist()
+        values = (targets[at] == 1).tolist()
+        records.append(
+            dataset.records[rows[at]] | {"labels": {dataset.labels[label]: values[label] for label in known}}
+        )
+    return records
+
+
+def check_output(path: Path, inputs: Sequence[Path]) -> None:
+    if not path.parent.is_dir():
+        raise UserError(f"{path}: there is no folder {path.parent}")
+    if plain_name(path).suffix.lower() != ".arff":
+        raise UserError(f"{path}: the output is ARFF, so its name must end in .arff")
+    for source in inputs:  # the XML file shares the name, whatever the compression
+        same_name = (
+            plain_name(source).with_suffix(".xml").resolve() == plain_name(path).with_suffix(".xml").resolve()
+        )
+        if (path.exists() and path.samefile(source)) or (
+            same_name and plain_name(path).with_suffix(".xml").exists()
+        ):
+            raise UserError(f"{path} would overwrite an input or its label file; choose another name")
+
+
+def write(path: Path, schema: Schema, records: list[Record]) -> None:
+    """Sparse if most values are zero."""
+    features = [record.get("features", {}) for record in records]
+    names = {*schema.get("features", ())}.union(*features)
+    sparse = 2 * sum(map(len, features)) < len(names) * len(records)
+    arff.write(path, schema, records, sparse=sparse, xml=True)

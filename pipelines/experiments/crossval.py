@@ -1,0 +1,94 @@
+"""Train on one part of a dataset and test on the other, for any learner."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from learners.contract import LEARN, SCORE
+from learners.evaluation.tally import Tally
+from learners.model import Model, Result
+from learners.refit import Fits
+from learners.rows import Row, to_targets
+from learners.settings import ModelSettings, Task
+from pipelines.experiments.dataset import Dataset, training_batch
+from pipelines.experiments.protocol import Folds, Holdout
+from pipelines.experiments.splits import Split, splits
+
+Trial = dict[str, Any]  # a summary of the test rows, with seconds, model_mb and reduction_rate
+BATCH = 4096
+THRESHOLD_SHARE = 0.25  # of the training rows, held back while a fitted method's threshold is chosen
+
+
+def dataset_splits(protocol: Folds | Holdout, dataset: Dataset, settings: ModelSettings) -> list[Split]:
+    targets = dataset.targets
+    positives = targets > 0 if settings.task is Task.CLASSIFICATION else np.zeros((len(targets), 0), np.bool_)
+    return list(splits(protocol, positives, settings.seed))
+
+
+def given_split(training: Dataset, test: Dataset, seed: int) -> tuple[Dataset, list[Split]]:
+    both = Dataset(list(dict.fromkeys(training.labels + test.labels)), training.records + test.records)
+    order = np.random.default_rng(seed).permutation(len(training.records))
+    return both, [Split(order, np.arange(len(order), len(both.records)))]
+
+
+def trials(settings: ModelSettings, dataset: Dataset, parts: Iterable[Split]) -> Iterator[Trial]:
+    rows = dataset.rows
+    trial(settings, dataset.labels, rows[:32], rows[:32])  # loads the kernels, so that no trial times that
+    for training, test in parts:
+        yield trial(settings, dataset.labels, [rows[at] for at in training], [rows[at] for at in test])
+
+
+def trial(settings: ModelSettings, labels: list[str], training: list[Row], test: list[Row]) -> Trial:
+    """The model sees nothing of the test rows until it is asked to score them, and never their labels."""
+    model, reduction = Model(settings), None
+    model.add_labels(labels)
+    if isinstance(model.learner, Fits):
+        if isinstance(settings.threshold, str) and (held := int(THRESHOLD_SHARE * len(training))):
+            fit(model, model.learner, training[held:])
+            for scores, decisions, truth, *_ in predict(model, training[:held]):
+                model.threshold.apply(scores, truth, np.full(len(scores), LEARN, np.uint8), decisions)
+        reduction = fit(model, model.learner, training)
+    else:
+        for start in range(0, len(training), BATCH):
+            model.process(training[start : start + BATCH])
+    size, tally = model.nbytes, Tally(settings.task)
+    for result in predict(model, test):
+        tally.add(result.scores, result.decisions, result.truth)
+    costs = {"seconds": model.seconds, "model_mb": size / 1e6, "reduction_rate": reduction}
+    return tally.summary(labels) | costs
+
+
+def fit(model: Model, learner: Fits, rows: Sequence[Row]) -> float | None:
+    batch, started = training_batch(model, rows), time.process_time()
+    reduction = learner.fit(batch)
+    model.seconds += time.process_time() - started
+    return reduction
+
+
+def predict(model: Model, rows: Sequence[Row]) -> Iterator[Result]:
+    """With the truth beside the scores. A new feature is left out if it would evict a learnt one."""
+    for start in range(0, len(rows), BATCH):
+        some = rows[start : start + BATCH]
+        result = model.process([Row(model.vocabulary.fitting(row.features), mode=SCORE) for row in some])
+        yield result._replace(truth=to_targets([row.truth for row in some], model.labels))
+
+
+def overall(learner: str, done: Sequence[Trial]) -> dict[str, Any]:
+    """The means over the trials, but the total of `examples` and `seconds`."""
+    result = {
+        "learner": learner,
+        "examples": sum(one["examples"] for one in done),
+        "measures": {name: mean(one["measures"][name] for one in done) for name in done[0]["measures"]},
+        "seconds": sum(one["seconds"] for one in done),
+        "model_mb": mean(one["model_mb"] for one in done),
+    }
+    reduction = mean(one["reduction_rate"] for one in done)
+    return result if reduction is None else result | {"reduction_rate": reduction}
+
+
+def mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None

@@ -1,0 +1,30 @@
+"""How a dataset is divided into training and test rows."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Folds:
+    count: int
+    trials: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.trials} × stratified {self.count}-fold cross-validation"
+
+
+@dataclass(frozen=True)
+class Holdout:
+    share: float
+    trials: int
+
+    def __str__(self) -> str:
+        return f"{self.trials} × stratified hold-out of {self.share:.0%}"
+
+
+@dataclass(frozen=True)
+class InOrder:
+    def __str__(self) -> str:
+        return "prequential (predict each row, then learn it)"
+
+
+Protocol = Folds | Holdout | InOrder
