@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import orjson
-from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, TopicPartition
 
 from learners.errors import UserError
 from pipelines.runtime.admin import DENIALS, explain
@@ -92,13 +92,13 @@ class MetricsReader:
         self._consumer.assign([TopicPartition(self.topic, partition, start)])
         while (message := self._consumer.poll(FETCH_SECONDS)) is not None:
             error = message.error()
-            if error.code() == KafkaError._PARTITION_EOF if error else message.offset() >= end:
+            if error.code() == KafkaError._PARTITION_EOF if error else (message.offset() or 0) >= end:
                 return
             if entry := self._decode(message):
                 yield entry
         raise UserError(f"cannot read topic {self.topic}: no answer")
 
-    def _decode(self, message: Message) -> Entry | None:
+    def _decode(self, message: Any) -> Entry | None:
         """None for a passing error, which the client retries, and for a record that is not a report."""
         if error := message.error():
             if error.code() in DENIALS:

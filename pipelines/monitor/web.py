@@ -49,7 +49,7 @@ class Server(ThreadingHTTPServer):
             return HTTPStatus.FORBIDDEN, TEXT, b"On loopback, the monitor answers only to localhost.\n"
         if path == "/":
             return HTTPStatus.OK, "text/html; charset=utf-8", self.page
-        if path == "/health":
+        if path == "/healthz":
             return HTTPStatus.OK, TEXT, b"ok\n"
         if path not in ("/status", "/metrics"):
             return HTTPStatus.NOT_FOUND, TEXT, b"Not found.\n"

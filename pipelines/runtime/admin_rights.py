@@ -10,7 +10,7 @@ from pipelines.runtime.topics import Stream, plan_topics, replica_config
 FLAGS = {"topic": "--topic", "group": "--group", "transactional_id": "--transactional-id"}
 PURPOSES = {
     "run": "What workers, replay, monitor and model export need.",
-    "create": "Optional: lets them create the topics above.",
+    "create": "Optional: lets them create the topics above, and follow when a topic of yours grows.",
     "reset": "Optional: lets `isoup reset` work.",
 }
 
@@ -30,7 +30,7 @@ def plan_acls(stream: Stream, sources: Iterable[str]) -> list[Acl]:
         Acl("run", "group", stream.prefix, "prefixed", ("Read",)),
         Acl("run", "transactional_id", stream.prefix, "prefixed", ("Write",)),
         *(Acl("run", "topic", source, "literal", ("Read",)) for source in sources),
-        Acl("create", "topic", stream.prefix, "prefixed", ("Create",)),
+        Acl("create", "topic", stream.prefix, "prefixed", ("Create", "Alter")),
         Acl("reset", "topic", stream.prefix, "prefixed", ("Delete",)),
         Acl("reset", "group", stream.prefix, "prefixed", ("Delete",)),
     ]

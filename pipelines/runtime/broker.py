@@ -48,7 +48,7 @@ class LocalBroker:
         self.controller_port = free_port()
         self.folder = data.absolute() if data else Path(tempfile.mkdtemp(prefix="isoup-kafka-"))
         self.properties = dict(properties or {})
-        self.nodes = [self]
+        self.nodes: Sequence[LocalBroker] = [self]
         self.child: Child | None = None
         self._temporary = data is None
         self._format_arguments = format_arguments

@@ -42,7 +42,7 @@ class Cluster:
         """A client that has reached the cluster and signed in."""
         errors: list[KafkaError] = []
         try:
-            admin = AdminClient({**self.confluent(), "error_cb": errors.append, "logger": QUIET})
+            admin = AdminClient(self.confluent() | {"error_cb": errors.append}, logger=QUIET)
         except KafkaException as failure:
             raise UserError(f"--kafka-config: {failure.args[0].str()}") from None
         # The answer comes from an address that the cluster advertises, so that is tried too.

@@ -1,0 +1,117 @@
+import os
+import shutil
+import signal
+import socket
+import sys
+from types import SimpleNamespace
+
+import jgo
+import psutil
+import pytest
+
+from learners.errors import UserError
+from pipelines.runtime import broker_java
+from pipelines.runtime.broker import LocalBroker
+from pipelines.runtime.broker_process import Child, free_port
+from pipelines.runtime.cluster import Cluster
+from tests.fixtures.kafka import produce, read_json, wait_until
+
+pytestmark = pytest.mark.kafka
+
+
+def test_broker_command_keeps_its_data_and_stops_on_ctrl_c_and_sigterm(start, tmp_path):
+    port, data = free_port(), tmp_path / "dätä folder"
+    cluster = Cluster(f"127.0.0.1:{port}")
+    first = start("broker", "--port", port, "--data", data, "--topic", "tickets")
+    first.expect(f"ready at 127.0.0.1:{port}")
+    produce(cluster, "tickets", [{"id": "a"}])
+    with pytest.raises(UserError, match="in use by another"), LocalBroker(data=data):
+        pass
+    os.killpg(first.process.pid, signal.SIGINT)
+    first.finish(0)
+
+    second = start("broker", "--port", port, "--data", data, "--topic", "tickets")
+    second.expect("ready")
+    assert read_json(cluster, "tickets") == [{"id": "a"}]
+    second.process.terminate()
+    second.finish(128 + signal.SIGTERM)
+
+
+def test_broker_listens_on_loopback_only(broker):
+    connections = psutil.Process(broker.child.process.pid).net_connections()
+    assert {each.laddr.ip for each in connections if each.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+
+
+def test_broker_ends_when_its_command_is_killed(start):
+    command = start("broker", "--port", free_port())
+    command.expect("ready")
+    command.process.kill()
+    wait_until(lambda: not command.family(), 10)
+
+
+def test_taken_port_is_one_line(start):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        error = start("broker", "--port", port).finish(2)
+    assert error == f"isoup: cannot listen on 127.0.0.1:{port}: Address already in use\n"
+
+
+def test_broker_that_cannot_start_gives_kafkas_reason():
+    broker = LocalBroker(properties={"num.io.threads": "many"})
+    with pytest.raises(UserError, match=r"the local Kafka failed: .*num\.io\.threads"), broker:
+        pass
+    assert not broker.folder.exists()
+
+
+def test_child_that_ignores_sigterm_is_killed(tmp_path):
+    script = "import signal; signal.signal(15, signal.SIG_IGN); print('deaf', flush=True); signal.pause()"
+    child = Child([sys.executable, "-c", script], tmp_path / "log")
+    wait_until(child.output)
+    child.stop(patience=0.1)
+    assert child.process.returncode == -signal.SIGKILL
+
+
+def offline(*_, **__):
+    raise OSError("the network is away\nand more detail")
+
+
+@pytest.fixture
+def without_java(monkeypatch, tmp_path):
+    java = shutil.which("java") or broker_java.find_java()
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("JAVA_HOME", raising=False)
+    return java
+
+
+def test_java_is_downloaded_when_the_machine_has_none(without_java, monkeypatch, tmp_path):
+    (downloaded := tmp_path / "jdk" / "bin" / "java").parent.mkdir(parents=True)
+    downloaded.symlink_to(without_java)
+    monkeypatch.setattr("cjdk.java_home", lambda **_: tmp_path / "jdk")
+    assert broker_java.find_java() == str(downloaded)
+
+
+def test_no_java_and_no_download_is_one_line(without_java, monkeypatch):
+    monkeypatch.setattr("cjdk.java_home", offline)
+    with pytest.raises(UserError, match=r"^the local Kafka needs Java 17 .*--brokers .*away\)$"):
+        broker_java.find_java()
+
+
+def test_no_kafka_and_no_download_is_one_line(monkeypatch, tmp_path):
+    monkeypatch.setenv("JGO_CACHE_DIR", str(tmp_path / "jgo"))
+    monkeypatch.setenv("M2_REPO", str(tmp_path / "m2"))
+    monkeypatch.setattr("requests.request", offline)
+    with pytest.raises(UserError, match=r"^cannot fetch Apache Kafka .*--brokers .*away\)$"):
+        broker_java.class_path()
+
+
+def test_cached_jars_need_no_network(broker, monkeypatch):
+    monkeypatch.setattr("requests.request", offline)
+    assert "kafka-clients" in broker_java.class_path()
+
+
+def test_altered_jar_is_refused(monkeypatch, tmp_path):
+    jars = jgo.build(broker_java.ARTIFACTS).all_jars
+    (altered := tmp_path / jars[0].name).write_bytes(jars[0].read_bytes() + b"!")
+    monkeypatch.setattr(jgo, "build", lambda _: SimpleNamespace(all_jars=[altered, *jars[1:]], path=tmp_path))
+    with pytest.raises(UserError, match="wrong checksum"):
+        broker_java.class_path()

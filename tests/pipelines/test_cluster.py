@@ -1,0 +1,108 @@
+import socket
+from contextlib import closing
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from learners.errors import UserError
+from pipelines.cli.cluster_options import ClusterOptions
+from pipelines.runtime.cluster import Cluster
+from pipelines.runtime.cluster_config import credentials, parse
+
+SECRET = "hunter2"
+SASL = "security.protocol=SASL_SSL\nsasl.mechanism=PLAIN\n"
+JAAS = f'org.apache.kafka.common.security.plain.PlainLoginModule required username="ann" password="{SECRET}";'
+
+
+@pytest.fixture
+def configure(tmp_path):
+    def cluster(text, brokers=None):
+        (tmp_path / "client.properties").write_bytes(text.encode())
+        return ClusterOptions(brokers, tmp_path / "client.properties").cluster()
+
+    return cluster
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{SASL}sasl.username=ann\nsasl.password={SECRET}",
+        f"{SASL}sasl.jaas.config={JAAS}",
+        f"{SASL}sasl.jaas.config={JAAS}".replace('"', "'"),
+        f"{SASL}sasl.jaas.config={JAAS}".replace('"', ""),
+        f"{SASL}sasl.jaas.config={JAAS}".replace(" ", " \\\n    "),
+        f"\ufeff# note\r\n! note\r\n\r\nsecurity.protocol : sasl_ssl \r\nsasl.mechanisms plain\r\nsasl.jaas.config = {JAAS}",
+    ],
+)
+def test_every_spelling_gives_both_libraries_the_same_login(configure, text):
+    cluster = configure(text)
+    login = ["SASL_SSL", "PLAIN", "ann", SECRET]
+    names = ["security.protocol", "sasl.mechanism", "sasl.username", "sasl.password"]
+    assert [cluster.confluent()[name] for name in names] == login
+    arguments = cluster.aiokafka()
+    assert arguments.pop("ssl_context").check_hostname
+    assert list(arguments.values()) == login
+    assert SECRET not in repr(cluster)
+
+
+@given(st.text(st.characters(min_codepoint=33, max_codepoint=0x24F).filter(str.isprintable), min_size=1))
+def test_any_password_survives_both_dialects(password):
+    quoted = password.replace("\\", "\\\\").replace('"', '\\"')
+    line = f'sasl.jaas.config=Module required password="{quoted}" username="ann";'.replace("\\", "\\\\")
+    assert credentials(dict(parse(line))["sasl.jaas.config"]) == {
+        "sasl.username": "ann",
+        "sasl.password": password,
+    }
+    assert dict(parse(f"sasl.password={password}\nclient.id=x")) == {
+        "sasl.password": password,
+        "client.id": "x",
+    }
+
+
+def test_properties_that_would_weaken_the_guarantee_are_ignored_by_name(configure, capsys):
+    cluster = configure(
+        f"acks=0\nisolation.level=read_uncommitted\nbasic.auth.user.info=a:{SECRET}\ndebug=all"
+    )
+    assert cluster.properties == {}
+    assert capsys.readouterr().err.endswith("ignoring acks, basic.auth.user.info, debug, isolation.level\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (f"{SASL}{SECRET}", "line 3 is not a property"),
+        (f"{SASL}sasl.jaas.config=Module required\n password={SECRET};", "username and a password"),
+        (f"security.protocol={SECRET}", "security.protocol must be one of"),
+        ("security.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER", "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512"),
+        (f"securty.protocol=SASL_SSL\nsasl.jaas.config={JAAS}", "set security.protocol"),
+        (SASL, "SASL needs"),
+        (f"security.protocol=SSL\nssl.keystore.key={SECRET}", "no private key in PEM"),
+        (f"security.protocol=SSL\nssl.truststore.location={__file__}", "convert a JKS or PKCS12 store"),
+    ],
+)
+def test_bad_properties_name_the_cause_and_no_value(configure, text, cause):
+    with pytest.raises(UserError, match=cause) as error:
+        configure(text)
+    assert SECRET not in str(error.value)
+
+
+def test_brokers_come_from_the_option_then_the_file(configure):
+    assert configure("bootstrap.servers=SASL_SSL://a:1, b ,[::1]:3").brokers == "a:1,b:9092,[::1]:3"
+    assert configure("bootstrap.servers=a:1", "c:2").brokers == "c:2"
+    for wrong in ("a:b", "a:99999", f"ann:{SECRET}@a:1", "a b"):
+        with pytest.raises(UserError, match=r"^--brokers: write HOST:PORT, or several with commas between$"):
+            configure("", wrong)
+
+
+@pytest.mark.parametrize("listening", [False, True])
+def test_closed_or_silent_port_is_one_line(monkeypatch, capfd, listening):
+    monkeypatch.setattr("pipelines.runtime.cluster.CONNECT_SECONDS", 0.5)
+    with closing(socket.socket()) as server:
+        server.bind(("127.0.0.1", 0))
+        if listening:
+            server.listen()
+        address = f"127.0.0.1:{server.getsockname()[1]}"
+        with pytest.raises(UserError, match=f"at {address}: .*{'no answer' if listening else 'refused'}$"):
+            Cluster(address).connect()
+    assert capfd.readouterr().err == ""
