@@ -1,6 +1,7 @@
 """A real Apache Kafka on loopback, for trials and tests."""
 
 import base64
+import fcntl
 import json
 import os
 import re
@@ -50,6 +51,7 @@ class LocalBroker:
         self.properties = dict(properties or {})
         self.nodes: Sequence[LocalBroker] = [self]
         self.child: Child | None = None
+        self._lock: int | None = None
         self._temporary = data is None
         self._format_arguments = format_arguments
         self._cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
@@ -90,10 +92,10 @@ class LocalBroker:
             free_port(self.port)
         except OSError as error:
             raise UserError(f"cannot listen on {self.address}: {os.strerror(error.errno or 0)}") from None
-        self.folder.mkdir(parents=True, exist_ok=True)
-        settings = self.folder / "server.properties"
+        self._claim_folder()
+        settings = self.folder / "isoup-kafka.properties"
         settings.write_text("".join(f"{key}={escape(value)}\n" for key, value in self._settings().items()))
-        if not (self.folder / "logs" / "meta.properties").exists():
+        if not (self.folder / "isoup-kafka-data" / "meta.properties").exists():
             arguments = [f"--cluster-id={self._cluster_id}", f"--config={settings}", *self._format_arguments]
             formatter = self._run("kafka.tools.StorageTool", "format", *arguments)
             if formatter.process.wait():
@@ -135,9 +137,23 @@ class LocalBroker:
             shutil.rmtree(self.folder, ignore_errors=True)
         else:
             self.stop()
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+
+    def _claim_folder(self) -> None:
+        """A second Kafka opens the metadata log before it notices the first one's lock."""
+        if "," in str(self.folder):
+            raise UserError(f"{self.folder}: Kafka cannot keep data in a path with a comma")
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self._lock = os.open(self.folder, os.O_RDONLY) if self._lock is None else self._lock
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(f"{self.folder} is in use by another broker") from None
 
     def _run(self, *arguments: str) -> Child:
-        self.child = Child([*java_command(), *arguments], self.folder / "kafka.log")
+        self.child = Child([*java_command(), *arguments], self.folder / "isoup-kafka.log")
         return self.child
 
     def _settings(self) -> dict[str, object]:
@@ -146,7 +162,7 @@ class LocalBroker:
         return {
             **PROPERTIES,
             "node.id": self.nodes.index(self) + 1,
-            "log.dirs": self.folder / "logs",
+            "log.dirs": self.folder / "isoup-kafka-data",
             "listeners": f"PLAINTEXT://{self.address},CONTROLLER://127.0.0.1:{self.controller_port}",
             "controller.quorum.voters": ",".join(voters),
             "offsets.topic.replication.factor": replicas,

@@ -32,7 +32,8 @@ def configure(tmp_path):
         f"{SASL}sasl.jaas.config={JAAS}".replace('"', "'"),
         f"{SASL}sasl.jaas.config={JAAS}".replace('"', ""),
         f"{SASL}sasl.jaas.config={JAAS}".replace(" ", " \\\n    "),
-        f"\ufeff# note\r\n! note\r\n\r\nsecurity.protocol : sasl_ssl \r\nsasl.mechanisms plain\r\nsasl.jaas.config = {JAAS}",
+        f"\ufeff# note\r\n! note\r\n\r\nsecurity.protocol : sasl_ssl \r\n"
+        f"sasl.mechanisms plain\r\nsasl.jaas.config = {JAAS}",
     ],
 )
 def test_every_spelling_gives_both_libraries_the_same_login(configure, text):

@@ -1,4 +1,4 @@
-"""Real workers against a broker that demands TLS and SASL, with only the rights that `isoup topics` prints."""
+"""Real workers against a broker that demands TLS and SASL, with only the rights of `isoup topics`."""
 
 import asyncio
 import json

@@ -126,7 +126,7 @@ def test_reset_lists_refuses_while_a_group_has_members_and_keeps_input(cluster, 
 
     with closing(Consumer({**cluster.confluent(), "group.id": stream.group("learn")})) as member:
         member.subscribe([stream.examples])
-        wait_until(lambda: member.poll(0.1))
+        wait_until(lambda: member.poll(0.1) or member.assignment())
         member.commit(offsets=[TopicPartition(stream.examples, 0, 1)], asynchronous=False)
         assert f"workers are running in group {stream.name}.learn" in isoup(*reset, "--yes", status=2).stderr
     listed = isoup(*reset, status=2)
