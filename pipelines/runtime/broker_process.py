@@ -26,7 +26,7 @@ class Child:
                 start_new_session=True,
             )
         # The watchdog's read returns when the system closes our end of the pipe.
-        watchdog = ["/bin/sh", "-c", f"read _; kill -KILL {self.process.pid}"]
+        watchdog = ["/bin/sh", "-c", f"exec >/dev/null 2>&1; read _; kill -KILL {self.process.pid}"]
         self._watchdog = subprocess.Popen(watchdog, stdin=subprocess.PIPE, start_new_session=True)
 
     @property
