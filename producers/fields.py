@@ -13,6 +13,7 @@ from learners.settings import Task
 from producers.record import (
     MAX_DEPTH,
     MAX_FEATURES,
+    MAX_NAME,
     BadRecord,
     as_name,
     check,
@@ -68,11 +69,22 @@ class Mapping:
         if not isinstance(document, dict):
             raise BadRecord(f"a record must be an object, not {kind(document)}")
         content, labels = self.content(document), self.truth(document, task)
-        if not content and not labels:
+        if not content and (not labels or self.overlooks_content(document)):
             paths = [*self.texts, *self.features] or ["text", "features"]
             raise lacking(document, paths, "--text-field or --feature-field")
         name = self.identity(document, key, required=not content)
+        if name and labels and (paths := [*self.texts, *self.features]):
+            # Some serialisers write every field of a late label, the absent ones as null.
+            content = {} if all(find(document, path) in (None, ABSENT) for path in paths) else content
         return check(({"id": name} if name else {}) | content | labels, task)
+
+    def overlooks_content(self, document: Document) -> bool:
+        """Whether what passes for a late label is rather an example whose fields nobody has named."""
+        if self.texts or self.features:
+            return False
+        named = {path.partition(".")[0] for path in (self.id or "id", *self.labels, "labels", "targets")}
+        others = (value for name, value in document.items() if name not in named)
+        return any(isinstance(value, dict) or (isinstance(value, str) and " " in value) for value in others)
 
     def late_label(self, document: Document, task: Task, key: bytes | None) -> Record | None:
         if labels := self.truth(document, task):
@@ -132,7 +144,7 @@ class Mapping:
                 return {"labels": [label for label, state in check_labels(labels).items() if state]}  # type: ignore[union-attr]
         else:
             labels = blaming("--labels-field", paths[0], self.label_list, first)
-        return {"labels": labels or []} if labels or self.empty_labels is EmptyLabels.NONE else {}
+        return {"labels": labels or []} if labels or self.empty_labels == EmptyLabels.NONE else {}
 
     def label_list(self, value: Any) -> list[str] | dict[str, bool]:
         if isinstance(value, str):
@@ -192,6 +204,8 @@ def flatten(name: str, value: Any, features: Document, depth: int = MAX_DEPTH) -
                 flatten(f"{name}={item}", 1, features, depth)
             else:
                 flatten(f"{name}.{member}", item, features, depth - 1)
+    elif isinstance(value, str) and len(value) > MAX_NAME:
+        raise BadRecord(f"{show(name)} has over {MAX_NAME:,} characters; name it with --text-field")
     else:
         features[name] = float(value) if isinstance(value, str) and NUMERAL.fullmatch(value) else value
         check_count(features, MAX_FEATURES, "features")

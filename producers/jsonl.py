@@ -6,26 +6,25 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from learners.records import Record, Schema
+from learners.records import Record, Schema, has_content
 from producers.fields import ABSENT, Mapping, find
 from producers.formats import Reading
 from producers.record import BadRecord, admit, decode, show
 from producers.textfile import TextFile, require_utf8
 
 NAN = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*"?)|NaN')  # as Python writes a missing number
-OUR_FIELDS = {"features", "text", "labels", "targets", "schema", "flush"}
+FIELDS_WITHOUT_CONTENT = {"id", "labels", "targets", "weight", "schema", "flush"}
+UNMAPPED = Mapping()
 
 
 class JsonLinesReader:
     def __init__(self, path: Path, reading: Reading) -> None:
         self.file, self.task, self.mapping = TextFile(path), reading.task, reading.mapping
-        self.ours = self.mapping == Mapping()
-        paths = [
+        self.unseen = [
             *self.mapping.texts,
             *self.mapping.features,
             *(self.mapping.labels if reading.labelled else ()),
         ]
-        self.unseen = paths
         self.schema: Schema = {"labels": [], "features": []}
         self.records = self.read()
         for record in self.records:
@@ -48,14 +47,19 @@ class JsonLinesReader:
             raise self.file.error(f"no row has the field {show(self.unseen[0])}", 0)
 
     def record(self, document: Any) -> Record:
-        if not (self.ours and isinstance(document, dict) and OUR_FIELDS & document.keys()):
+        if not self.is_ours(document):
             record = self.mapping.record(document, self.task)
-            if self.unseen:
-                self.unseen = [path for path in self.unseen if find(document, path) is ABSENT]
-            document = {"features": {}, **record} if "text" in record else record
-        elif "text" in document:
+            self.unseen = [path for path in self.unseen if find(document, path) is ABSENT]
+            document = record
+        if document.get("text") is not None:
             document.setdefault("features", {})
         return admit(document, self.task)
+
+    def is_ours(self, document: Any) -> bool:
+        """If not, the mapping reads it, or says which option it needs."""
+        if self.mapping != UNMAPPED or not isinstance(document, dict):
+            return False
+        return has_content(document) or document.keys() <= FIELDS_WITHOUT_CONTENT  # type: ignore[arg-type]
 
 
 def parse_line(line: str) -> Any:

@@ -18,6 +18,7 @@ TUNING = {
     "delivery.timeout.ms": 120_000,
 }
 REQUIRED = {"enable.idempotence": True, "partitioner": "murmur2", "delivery.report.only.error": True}
+CONNECT_SECONDS = 15
 PROGRESS_SECONDS = 0.1
 
 
@@ -35,6 +36,8 @@ class Sender:
         self.failures: list[KafkaError] = []
         report = {"on_delivery": lambda error, _: self.failures.append(error)}
         self.producer = Producer({**TUNING, **config, **REQUIRED, **report})
+        # Connected beforehand, librdkafka asks for its producer id at once, not half a second later.
+        self.producer.list_topics(topic, CONNECT_SECONDS)
 
     def send(self, value: bytes, key: str | None, partition: int = -1) -> None:
         while True:

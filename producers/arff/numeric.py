@@ -1,4 +1,4 @@
-"""A shortcut for rows of bare numbers, which orjson can read whole.
+"""A shortcut for rows that are mostly bare numbers, which orjson can read whole.
 
 It decides nothing: it gives what `Rows` would give, or leaves the line to `Rows`, which raises every error.
 """
@@ -13,7 +13,8 @@ from operator import itemgetter
 import orjson
 
 from learners.records import MAX_MAGNITUDE
-from producers.arff.rows import Cells, Column
+from producers.arff.rows import Cells, Column, read_token
+from producers.arff.tokens import tokenise
 from producers.values import number
 
 NUMERALS = b"0123456789+-.eE"
@@ -23,13 +24,15 @@ BITS = frozenset((0, 1))
 class NumericRows:
     @staticmethod
     def suits(columns: list[Column]) -> bool:
-        """Whether every column is numeric or binary, and the labels stand side by side."""
-        label_runs = sum(is_label for is_label, _ in groupby(column.is_label for column in columns))
-        return label_runs == 1 and all(
-            (column.binary or column.read is number) and not column.omitted for column in columns
-        )
+        """Whether the labels stand side by side."""
+        return sum(is_label for is_label, _ in groupby(column.is_label for column in columns)) == 1
 
     def __init__(self, columns: list[Column]) -> None:
+        self.columns = columns
+        self.worded = [
+            place for place, column in enumerate(columns) if not (column.binary or column.read is number)
+        ]
+        self.zero_if_omitted = not self.worded and not any(column.omitted for column in columns)
         self.names = [column.name for column in columns]
         self.labels = [column.name for column in columns if column.is_label]
         self.start = self.names.index(self.labels[0])
@@ -42,7 +45,9 @@ class NumericRows:
         """The features and the labels."""
         try:
             if line[0] != "{":
-                return self.dense(line)
+                return self.with_words(line) if self.worded or "?" in line else self.dense(line)
+            if not self.zero_if_omitted:
+                return None
             return self.word_set(line) if line[-4:] == " 1}\n" else self.sparse(line)
         except (ValueError, TypeError, IndexError):
             return None
@@ -59,7 +64,27 @@ class NumericRows:
             features.update(zip(self.features, values))
         else:
             features = dict(compress(zip(self.features, values), values))
-        return self.if_binary(features, dict(compress(zip(self.labels, marks), marks)))
+        return self.if_binary(features, dict(zip(compress(self.labels, marks), filter(None, marks))))
+
+    def with_words(self, line: str) -> tuple[Cells, Cells] | None:
+        """A dense row in which a few values are no numbers: they are read one by one, the rest whole."""
+        if "?" in line:
+            tokens = line.rstrip("\n").split(",")
+            places = [*self.worded, *(place for place, token in enumerate(tokens) if token == "?")]
+        else:
+            tokens, places = line.rsplit(",", len(self.names) - self.worded[0]), self.worded
+        words = {place: tokenise(tokens[place - len(self.names)]) for place in places}
+        for place in words:
+            tokens[place - len(self.names)] = "1"
+        if "%" in line or not (row := self.dense(",".join(tokens))):
+            return None
+        for place, (token,) in words.items():
+            column = self.columns[place]
+            cells = row[column.is_label]
+            cells[column.name] = read_token(column, token)
+            if cells[column.name] == 0:
+                del cells[column.name]
+        return row
 
     def word_set(self, line: str) -> tuple[Cells, Cells] | None:
         """A sparse row whose values are all 1."""

@@ -1,20 +1,22 @@
 """An ARFF file as checked example records, in constant memory."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
-
-import orjson
 
 from learners.records import Record, Schema
 from learners.settings import Task
 from producers.arff.columns import feature_column, label_column
-from producers.arff.header import Kind, read_header
+from producers.arff.header import Header, Kind, read_header
 from producers.arff.labels import Hierarchy, find_labels
 from producers.arff.numeric import NumericRows
 from producers.arff.rows import Cells, Rows
 from producers.arff.tokens import tokenise
-from producers.record import MAX_BYTES, MAX_FEATURES, MAX_LABELS, BadRecord, admit, show
+from producers.record import MAX_BYTES, MAX_FEATURES, MAX_LABELS, MAX_NAME, BadRecord, admit, show
 from producers.textfile import TextFile
+
+CHARACTER_BYTES = 6  # at most, in JSON
+NUMBER_BYTES = 32  # at most, with the punctuation around it and its name
 
 
 class ArffReader:
@@ -46,29 +48,25 @@ class ArffReader:
                 raise self.file.error(str(reason), attribute.line) from None
         names = list(self.hierarchy.order) if self.hierarchy else self.labels
         self.schema: Schema = {"labels": names, "features": features}
+        self.room = -1 if self.texts else room_for_features(header, names)
 
     def __iter__(self) -> Iterator[Record]:
         rows = Rows(self.columns)
         shortcut = NumericRows(self.columns).read if NumericRows.suits(self.columns) else lambda line: None
-        plain = self.task is Task.CLASSIFICATION and not self.parents
-        safe = self.safe_count()
+        flat = self.task is Task.CLASSIFICATION and not self.parents and not self.hierarchy and not self.texts
+        room = self.room
         with self.file.blame():
             for line in self.file.lines:
                 if row := shortcut(line):
                     features, labels = row
-                    if plain and len(features) + len(labels) <= safe:
+                    if len(features) > room:
+                        yield admit(self.record(features, labels), self.task)
+                    elif flat and "?" not in line:
                         yield {"features": features, "labels": [*labels]}
                     else:
                         yield self.record(features, labels)
                 elif tokens := tokenise(line):
-                    yield self.record(*rows.read(tokens))
-
-    def safe_count(self) -> int:
-        """How many numbers a row can hold and be within every limit, whichever their names."""
-        longest = max(len(orjson.dumps(column.name)) for column in self.columns)
-        return min(
-            MAX_FEATURES, MAX_LABELS, (MAX_BYTES - 1000) // (longest + len(":-1.2345678901234567e-100,"))
-        )
+                    yield admit(self.record(*rows.read(tokens)), self.task)
 
     def record(self, features: Cells, labels: Cells, weight: float | None = None) -> Record:
         record: Record = {"features": features}
@@ -77,7 +75,7 @@ class ArffReader:
         record.update(self.truth(labels))
         if weight is not None:
             record["weight"] = weight
-        return admit(record, self.task)
+        return record
 
     def truth(self, cells: Cells) -> Record:
         """A row whose labels are all missing is unlabelled."""
@@ -92,4 +90,19 @@ class ArffReader:
         known = {label: value for label in self.labels if (value := cells.get(label, 0)) is not None}
         if not known:
             return {}
-        return {"targets": known} if self.task is Task.REGRESSION else {"labels": known}
+        return (
+            {"targets": known}
+            if self.task is Task.REGRESSION
+            else {"labels": {label: bool(value) for label, value in known.items()}}
+        )
+
+
+def room_for_features(header: Header, labels: list[str]) -> int:
+    """How many features a row of sound values can have and be within every limit, whichever they are."""
+    nominal = (attribute.values for attribute in header.attributes if attribute.kind is Kind.NOMINAL)
+    value = max(map(len, chain.from_iterable(nominal)), default=0)
+    if value > MAX_NAME or len(labels) > MAX_LABELS:
+        return -1
+    name = max(len(attribute.name) for attribute in header.attributes)
+    spare = MAX_BYTES - 1000 - len(labels) * NUMBER_BYTES - CHARACTER_BYTES * sum(map(len, labels))
+    return min(MAX_FEATURES, spare // (CHARACTER_BYTES * (name + value) + NUMBER_BYTES))

@@ -1,0 +1,60 @@
+"""Fuzzes the file readers: `python fuzz/arff_and_csv.py CORPUS_DIR -max_total_time=60` (needs atheris).
+
+A file gives a UserError or records that a worker accepts, and ARFF's shortcut changes nothing.
+"""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from unittest.mock import patch
+
+import atheris
+
+with atheris.instrument_imports(include=["producers"]):
+    from learners.errors import UserError
+    from learners.settings import Task
+    from producers.arff.numeric import NumericRows
+    from producers.fields import Mapping
+    from producers.formats import FileFormat, Reading
+    from producers.record import encode, parse
+    from producers.source import Source
+    from producers.table import CsvReader  # noqa: F401 (to be instrumented)
+
+CASES = Path(__file__).parent.parent / "tests" / "producers" / "arff-cases"
+TABLE = b'id;text;sown;size;labels;b\n1;"a ""b""";19.03.2031 8:15;1.234,5 %;x|y;0\n2;c;2031-03-09;(7);1;x\n'
+FOLDER = tempfile.TemporaryDirectory()
+FILE = Path(FOLDER.name) / "input"
+
+
+def outcome(reading):
+    try:
+        records = list(Source([FILE], reading.open).records())
+    except UserError as error:
+        return str(error)
+    for record in records:
+        assert parse(encode(record), reading.task) == record
+    return records
+
+
+def try_file(data):
+    FILE.write_bytes(data)
+    for task in Task:
+        if b"@" in data[:40]:
+            reading = Reading(task, format=FileFormat.ARFF)
+            with patch.object(NumericRows, "read", lambda self, line: None):
+                expected = outcome(reading)
+            assert outcome(reading) == expected
+        else:
+            outcome(Reading(task, format=FileFormat.CSV))
+            outcome(Reading(task, Mapping(labels=("labels", "b")), format=FileFormat.CSV))
+
+
+if __name__ == "__main__":
+    corpus = Path(sys.argv[1])
+    corpus.mkdir(exist_ok=True)
+    for case in CASES.glob("*.arff"):
+        shutil.copy(case, corpus)
+    (corpus / "table.csv").write_bytes(TABLE)
+    atheris.Setup(sys.argv, try_file)
+    atheris.Fuzz()

@@ -1,0 +1,168 @@
+import bz2
+import gzip
+import lzma
+import tracemalloc
+from unittest.mock import patch
+
+import arff as liac
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from learners.errors import UserError
+from learners.settings import Task
+from producers.arff import ArffReader, write
+from producers.arff.numeric import NumericRows
+from producers.generate import GeneratedStream, Shape
+
+HEAD = "@relation 'r: -C 2'\n@attribute a {0,1}\n@attribute b {0,1}\n@attribute x numeric\n"
+
+
+def outcome(path, task):
+    try:
+        return [(record, list(record["features"])) for record in ArffReader(path, task)]
+    except UserError as error:
+        return str(error)
+
+
+SOUND = st.sampled_from(["0", "1", "1", "1", "1.0"])
+ODD = st.sampled_from(
+    ["2", "-0", "-1", "0.5", "1e31", "1e-400", "?", "01", "+1", ".5", "true", "null", "[1]", '"1"', "'1'", "1%c", "{1}", "u", "v", "", " 1", "1 1"]
+)
+VALUES = st.one_of(SOUND, SOUND, SOUND, ODD)
+INDICES = st.lists(st.sampled_from([*"00112233445", "-1", "-0", "1.0", "true"]), max_size=4)
+DENSE = st.lists(VALUES, min_size=4, max_size=5).map(",".join)
+SPARSE = st.builds(
+    lambda indices, values, comma: "{" + comma.join(map(" ".join, zip(indices, values, strict=False))) + "}",
+    INDICES | INDICES.map(sorted),
+    st.lists(VALUES, min_size=4, max_size=4),
+    st.sampled_from([",", ",", ", ", " "]),
+)
+
+
+@settings(max_examples=400)
+@given(
+    DENSE | SPARSE, st.sampled_from(["numeric", "{0,1}", "{1,0}", "{u,1}", "string"]), st.sampled_from(Task)
+)
+def test_the_shortcut_for_numbers_changes_no_row_and_no_error(tmp_path_factory, line, last, task):
+    path = tmp_path_factory.getbasetemp() / "row.arff"
+    path.write_text(f"{HEAD}@attribute y {last}\n@data\n{line}\n")
+    with patch.object(NumericRows, "read", lambda self, line: None):
+        expected = outcome(path, task)
+    assert outcome(path, task) == expected
+
+
+@pytest.mark.parametrize("name", ["emotions.arff", "birds-train.arff", "Enron.arff.bz2"])
+def test_real_files_give_liac_arffs_values(dataset, name):
+    reader = ArffReader(dataset(name))
+    with (bz2.open if name.endswith("bz2") else open)(dataset(name), "rt") as file:
+        loaded = liac.load(file)
+    names = [
+        name.replace("\\'", "'") for name, _ in loaded["attributes"]
+    ]  # liac-arff leaves escapes in names
+    for record, values in zip(reader, loaded["data"], strict=True):
+        cells = record["features"] | dict.fromkeys(record["labels"], 1)
+        assert [float(cells.get(name, 0)) for name in names] == list(map(float, values))
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [("gz", gzip), ("bz2", bz2), ("XZ", lzma)])
+def test_a_compressed_file_is_read_and_a_damaged_one_refused(rows_of, suffix, codec):
+    data = codec.compress(f"{HEAD}@data\n1,0,2\n".encode())
+    assert rows_of(f"a.arff.{suffix}", data) == [{"id": "0", "features": {"x": 2}, "labels": ["a"]}]
+    for damaged in (data[:-9], data[:12] + bytes(40), b"plain text, not compressed"):
+        with pytest.raises(UserError, match="damaged"):
+            rows_of(f"a.arff.{suffix}", damaged)
+
+
+def test_other_encodings_may_stand_in_comments_alone(rows_of):
+    assert len(rows_of("a.arff", f"% Müller\n{HEAD}@data\n1,0,2 % é\n".encode("latin-1"))) == 1
+    with pytest.raises(UserError, match=r"line 5: .*UTF-8"):
+        rows_of("a.arff", f"{HEAD}@attribute é numeric\n@data\n".encode("latin-1"))
+    with pytest.raises(UserError, match=r"line 1: .*UTF-8"):
+        rows_of("a.arff", HEAD.encode("utf-16"))
+
+
+@pytest.mark.parametrize(
+    ("declared", "text", "seconds"),
+    [
+        ("", "1970-01-02T00:00:01", 86_401),
+        ("\"yyyy-MM-dd'T'HH:mmXXX\"", "1970-01-02T01:00+01:00", 86_400),
+        ("'d MMM yy h:mm a'", "'2 Jan 70 1:00 PM'", 86_400 + 13 * 3600),
+    ],
+)
+def test_dates_are_epoch_seconds(rows_of, declared, text, seconds):
+    (row,) = rows_of("a.arff", f"{HEAD}@attribute on date {declared}\n@data\n0,0,0,{text}\n")
+    assert row["features"] == {"on": seconds}
+
+
+def test_regression_keeps_zero_targets_and_leaves_out_missing_ones(rows_of):
+    text = (
+        "@relation r\n@attribute x real\n@attribute s real\n@attribute t real\n@data\n1,0,2.5\n{2 ?}\n1,?,?\n"
+    )
+    rows = rows_of("a.arff", text, Task.REGRESSION, labels="-2")
+    assert [row.get("targets") for row in rows] == [{"s": 0, "t": 2.5}, {"s": 0}, None]
+    with pytest.raises(UserError, match="--task regression"):
+        rows_of("a.arff", text, labels="-2")
+
+
+@pytest.mark.parametrize(
+    ("row", "reason"),
+    [
+        ("0,0,1e31,a", "beyond"),
+        ("0,0,inf,a", "beyond"),
+        ("0,0,1_0,a", "not a number"),
+        ("0,0,1,a,{-1}", "weight"),
+        ("0,0,1,'a", "quote"),
+        ("0,0,1," + "a" * 1_000_000, "bytes"),
+        ("0" * 16_000_001, "longer"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_row_that_a_worker_would_reject_is_refused_at_its_line(rows_of, row, reason):
+    with pytest.raises(UserError, match=f"line 7: .*{reason}"):
+        rows_of("a.arff", f"{HEAD}@attribute note string\n@data\n{row}\n")
+
+
+def test_a_row_of_numbers_may_be_too_large_by_its_names(rows_of):
+    attributes = "".join(f"@attribute {index:0900} numeric\n" for index in range(1200))
+    with pytest.raises(UserError, match=r"line 1206: .*bytes"):
+        rows_of("a.arff", f"{HEAD}{attributes}@data\n{','.join('1' * 1203)}\n")
+
+
+def test_memory_does_not_grow_with_the_rows(tmp_path):
+    GeneratedStream(Shape(rows=20_000, features=50)).write(tmp_path / "a.arff")
+    tracemalloc.start()
+    rows = sum(1 for _ in ArffReader(tmp_path / "a.arff"))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert rows == 20_000
+    assert peak < 600_000 < (tmp_path / "a.arff").stat().st_size
+
+
+NAMES = st.text("ab ,{}%'\"\\?\t\n@é\x0b", min_size=1, max_size=4)
+ROWS = st.fixed_dictionaries(
+    {
+        "features": st.fixed_dictionaries(
+            {"pot": st.none() | NAMES}, optional={"text": st.none() | st.floats(1e-30, 1e30)}
+        )
+    },
+    optional={"text": NAMES | st.just(""), "weight": st.floats(0, 10)},
+)
+
+
+@given(st.lists(NAMES, min_size=2, max_size=2, unique=True), st.lists(ROWS, max_size=4), st.booleans())
+def test_what_is_written_is_read_back(tmp_path_factory, labels, rows, sparse):
+    truths = [{"labels": labels}, {"labels": []}, {"labels": {labels[1]: False}}, {}]
+    records = [row | truth for row, truth in zip(rows, truths, strict=False)]
+    path = tmp_path_factory.getbasetemp() / "written.arff"
+    write(path, {"labels": labels}, records, sparse=sparse)
+    assert list(ArffReader(path)) == records
+
+
+def test_a_written_file_loads_elsewhere_and_has_mulans_xml(tmp_path):
+    record = {"features": {"x y": 1.5, "pot": "red clay"}, "labels": ["a&b"]}
+    write(tmp_path / "a.arff", {"labels": ["a&b", "c"]}, [record], sparse=False, xml=True)
+    loaded = liac.loads((tmp_path / "a.arff").read_text())
+    assert (loaded["relation"], loaded["data"]) == ("a: -C 2", [["1", "0", 1.5, "red clay"]])
+    assert '<label name="a&amp;b" />' in (tmp_path / "a.xml").read_text()
+    assert list(ArffReader(tmp_path / "a.arff")) == [record]

@@ -1,0 +1,112 @@
+import orjson
+import pytest
+
+from learners.errors import UserError
+from learners.settings import Task
+from pipelines.cli.source_options import FieldOptions
+from producers.fields import EmptyLabels, Mapping
+from producers.record import BadRecord
+
+TICKETS = Mapping("ticket.id", ("subject", "ticket.body"), (), ("tags",))
+
+
+def example(mapping, document, key=None, task=Task.CLASSIFICATION):
+    return mapping.example(key, orjson.dumps(document), task)
+
+
+def label(mapping, document, key=None):
+    return mapping.label(key, orjson.dumps(document), Task.CLASSIFICATION)
+
+
+def test_dotted_paths_reach_into_objects_and_lists():
+    mapping = Mapping("ticket.id", ("mails.0.body", "a.b.c"), ("user", "vector", "apps"), ("tags.name",))
+    document = {
+        "ticket": {"id": 12},
+        "mails": [{"body": "first"}, {"body": "second"}],
+        "a": {"b.c": "dotted name"},
+        "user": {"plan": "pro", "spent": "19.90", "zip": "01234", "seats": {"used": 3}},
+        "vector": [0.5, -1],
+        "apps": ["ios", "web"],
+        "tags": [{"name": "billing"}, {"name": 7}],
+    }
+    features = {"user.plan": "pro", "user.spent": 19.9, "user.zip": "01234", "user.seats.used": 3}
+    features |= {"vector.0": 0.5, "vector.1": -1, "apps=ios": 1, "apps=web": 1}
+    assert example(mapping, document) == {
+        "id": "12",
+        "text": "first\ndotted name",
+        "features": features,
+        "labels": ["billing", "7"],
+    }
+
+
+def test_the_key_is_the_id_only_when_asked():
+    assert example(Mapping(), {"text": "t"}, b"customer-1") == {"text": "t"}
+    assert example(Mapping("@key"), {"text": "t"}, b"T-1") == {"id": "T-1", "text": "t"}
+
+
+@pytest.mark.parametrize("empty", [[], None, "", [""], {}])
+def test_empty_labels_mean_unlabelled_unless_told(empty):
+    document = {"text": "t", "labels": empty}
+    assert "labels" not in example(Mapping(), document)
+    assert example(Mapping(empty_labels=EmptyLabels.NONE), document)["labels"] == []
+    assert "labels" not in example(Mapping(empty_labels=EmptyLabels.NONE), {"text": "t"})
+
+
+def test_a_string_is_one_label_unless_there_is_a_separator():
+    document = {"text": "t", "labels": "a, b"}
+    assert example(Mapping(), document)["labels"] == ["a, b"]
+    assert example(Mapping(separator=","), document)["labels"] == ["a", "b"]
+
+
+def test_a_field_for_each_label_or_target():
+    mapping = Mapping(labels=("a", "b"))
+    assert example(mapping, {"text": "t", "a": True, "b": 0})["labels"] == ["a"]
+    assert example(mapping, {"text": "t", "a": False, "b": "no"})["labels"] == []
+    assert example(mapping, {"text": "t", "a": "1", "b": None})["labels"] == {"a": True}
+    assert example(mapping, {"text": "t", "a": "1.5", "b": 0}, task=Task.REGRESSION)["targets"] == {
+        "a": 1.5,
+        "b": 0,
+    }
+
+
+def test_labels_without_content_are_a_late_label():
+    late = {"id": "1", "labels": ["x"]}
+    assert example(TICKETS, {"ticket": {"id": 1}, "tags": "x"}) == late
+    assert example(TICKETS, {"ticket": {"id": 1, "body": None}, "subject": None, "tags": "x"}) == late
+
+
+def test_the_labels_topic_gives_labels_alone():
+    late = {"id": "1", "labels": ["x"]}
+    assert label(TICKETS, {"ticket": {"id": 1, "body": "again"}, "tags": ["x"]}) == late
+    assert label(TICKETS, ["x"], b"1") == late
+    assert label(TICKETS, {"ticket": {"id": 1}, "tags": []}) is None
+    with pytest.raises(BadRecord, match="--labels-field"):
+        label(TICKETS, {"ticket": {"id": 1}, "topics": ["x"]})
+
+
+@pytest.mark.parametrize(
+    ("mapping", "document", "key", "reason"),
+    [
+        (Mapping(), {"body": "t"}, None, "--text-field.*'body'"),
+        (Mapping(), {"id": 1, "body": "t", "labels": []}, None, "--text-field"),
+        (Mapping(), {"id": 1, "body": "two words", "labels": ["x"]}, None, "--text-field"),
+        (TICKETS, {"subject": "t"}, None, "'ticket.id'.*--id-field"),
+        (TICKETS, {"subject": "t", "ticket": {"id": [1]}}, None, "--id-field"),
+        (TICKETS, {"subject": {"en": "t"}, "ticket": {"id": 1}}, None, "--text-field"),
+        (TICKETS, {"subject": "t", "ticket": {"id": 1}, "tags": [{"name": "x"}]}, None, "--labels-field"),
+        (Mapping("@key"), {"text": "t"}, None, "no key.*--id-field"),
+        (Mapping("@key"), {"text": "t"}, b"\xff", "UTF-8.*--id-field"),
+        (Mapping(features=("f",)), {"f": orjson.loads("[" * 40 + "]" * 40)}, None, "nested"),
+        (Mapping(features=("f",)), {"f": [0] * 50_001}, None, "features"),
+        (Mapping(features=("f",)), {"f": "long " * 300}, None, "--text-field"),
+    ],
+)
+def test_a_reason_names_the_option_that_would_fix_it(mapping, document, key, reason):
+    with pytest.raises(BadRecord, match=reason):
+        example(mapping, document, key)
+
+
+@pytest.mark.parametrize("field", ["ticket", "ticket.tags", "ticket.tags.name"])
+def test_a_field_that_holds_the_labels_cannot_be_a_feature(field):
+    with pytest.raises(UserError, match="would show the model the labels"):
+        FieldOptions(feature_field=[field], labels_field=["ticket.tags"]).mapping()
