@@ -1,4 +1,4 @@
-"""Online bagging (Oza 2005): each member learns a row a Poisson(1) number of times, and their scores are averaged."""
+"""Online bagging (Oza 2005): each member learns a row a Poisson(1) number of times; scores are averaged."""
 
 from dataclasses import dataclass
 from typing import Annotated, ClassVar

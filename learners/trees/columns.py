@@ -23,6 +23,7 @@ TABLES = {
     "dense": plain("i4", "columns"),
     "census": table("one", rows="i8", dense="i8"),
     "values": plain("f8", "columns", saved=False),
+    # `scaled` is set here, `pair` by the forest, and the last three by the default learner.
     "entries": table(
         "columns",
         value="f8",
@@ -31,7 +32,7 @@ TABLES = {
         scaled="f4",
         input="f4",
         query="f4",
-        bucket="i4",
+        mass="f4",
         saved=False,
     ),
 }

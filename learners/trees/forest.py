@@ -2,7 +2,7 @@
 
 A leaf has a *pair* for each column that it has met, which carries the weights of the leaf's model. A pair has
 a list of *bins*, each summing the targets of the rows up to its cut. Zeros have no bin: they are the leaf's
-total less the rest. So a row costs its non-zeros × labels. Row 0 of each table stands for "none" and stays zero.
+total less the rest. So a row costs its non-zeros × labels. Row 0 of each table means "none".
 """
 
 from math import isnan

@@ -1,4 +1,4 @@
-"""The iSOUP-Tree of Osojnik, Panov and Džeroski (2017), with a mean or an adaptive perceptron in each leaf."""
+"""The iSOUP-Tree of Osojnik, Panov and Džeroski (2017), with means or adaptive perceptrons in its leaves."""
 
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, NamedTuple
@@ -149,7 +149,7 @@ def _answer(
 def _compare_errors(
     forest: Forest, perceptrons: Perceptrons, leaf: int, targets: Array, answers: Array
 ) -> None:
-    """Update `lead`, and leave the perceptron's errors in `answers`. A target's first value is its intercept."""
+    """Update `lead`, and put the errors in `answers`. A real target's first value is its intercept."""
     for block in range(len(answers)):
         intercept, means = perceptrons.intercepts[leaf, block], forest.means[leaf, block]
         target, linear = read_block(targets, block), load(answers[block].linear)

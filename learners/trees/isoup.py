@@ -1,0 +1,188 @@
+"""The default learner: an iSOUP-Tree with logistic models at its root and in its leaves, and a blend."""
+
+from dataclasses import dataclass
+from math import sqrt
+from typing import Annotated, ClassVar
+
+import numpy as np
+from annotated_types import Ge, Le
+
+from learners.contract import LEARN, SCORE, Batch
+from learners.trees import blend, counts, neighbours, opinions
+from learners.trees.blend import Blend, blended, gather, step_if_due
+from learners.trees.columns import Columns, close_row, open_row
+from learners.trees.counts import Counts, count
+from learners.trees.forest import Forest, can_take, find_leaf, find_pairs, record_visit
+from learners.trees.lanes import (
+    fill,
+    kernel,
+    load,
+    read_block,
+    sigmoid,
+    store,
+    subroutine,
+    total,
+    where,
+    write_block,
+)
+from learners.trees.learner import TreeLearner, TreeParameters
+from learners.trees.logistic import Prior, forecast, update
+from learners.trees.neighbours import Memory, find_nearest, remember, window_size
+from learners.trees.opinions import OPINIONS, Models, forecast_all, give_opinions, update_all, weigh
+from learners.trees.splits import observe, observe_targets
+from learners.trees.tables import Array
+
+PLAIN = Prior(variance=20.0, bias_variance=10.0, tail=0.0, doubt=0.0)
+WINDOW_SHARE = 0.25  # of the budget, at most
+HEAVIEST_IN_BLEND = 10.0
+
+
+@dataclass(frozen=True)
+class IsoupParameters(TreeParameters):
+    neighbours: Annotated[int, Ge(0), Le(100_000)] = 2048  # the recent rows searched for similar ones
+    plain: bool = False  # nothing but one logistic model for each label
+
+
+class Isoup(TreeLearner):
+    """A row's notes are the opinions that its scores were blended from."""
+
+    Parameters: ClassVar[type] = IsoupParameters
+    layout = TreeLearner.layout | opinions.TABLES | neighbours.TABLES | counts.TABLES | blend.TABLES
+
+    @property
+    def note_depth(self) -> int:  # type: ignore[override]
+        return 0 if self.parameters.plain else OPINIONS
+
+    def _sizes(self, blocks: int) -> dict[str, int]:
+        wanted = 0 if self.parameters.plain else self.parameters.neighbours
+        window = window_size(wanted, blocks, int(WINDOW_SHARE * self.budget))
+        return {"window": window, "blocks": blocks, "opinions": OPINIONS, "buckets": neighbours.BUCKETS}
+
+    def _run(self, batch: Batch, scores: Array, start: int) -> int:
+        group = self.tables.group
+        if self.parameters.plain:
+            return run_plain(group(Columns), group(Models), batch, scores)
+        parts = group(Forest), group(Columns), group(Models), group(Memory), group(Counts), group(Blend)
+        return run_isoup(*parts, batch, scores, start)
+
+    def _forget(self, leaf: int, share: float) -> None:
+        """The bold model starts again and the cautious one merely loosens; the blend sees which was right."""
+        super()._forget(leaf, share)
+        tables = self.tables
+        tables["local"][tables["pairs"]["leaf"] == leaf] = 0
+        tables["local_bias"][leaf] = 0
+        stale = [tables[name]["certainty"] for name in ("bold", "bold_bias", "cautious", "cautious_bias")]
+        stale += [
+            tables["bold"]["mean"],
+            tables["targets"]["count"],
+            tables["column_mass"],
+            tables["total_mass"],
+        ]
+        for array in stale:
+            array *= np.float32(1 - share)
+        tables["curvature"][...] *= 1 - 0.9 * share
+
+
+@kernel
+def run_isoup(
+    forest: Forest,
+    columns: Columns,
+    models: Models,
+    memory: Memory,
+    counts: Counts,
+    blend: Blend,
+    batch: Batch,
+    scores: Array,
+    start: int,
+) -> int:
+    """Writes `scores` and the batch's notes, and learns into the tables."""
+    for row in range(start, len(scores)):
+        if not can_take(forest, columns, batch, row):
+            return row
+        entries, mode = columns.entries[: open_row(columns, batch, row)], batch.modes[row]
+        length = weigh(models, columns, entries, scores.shape[1])
+        leaf = find_leaf(forest.nodes, forest.trees[0].root, columns.values)
+        find_pairs(forest, leaf, entries)
+        forecast_all(models, leaf, entries)
+        if mode & SCORE or np.isnan(batch.notes[row, 0, -1]):
+            find_nearest(memory, entries)
+            give_opinions(forest, models, memory, counts, leaf, entries, scores[row], blend.opinions)
+        if len(batch.notes):
+            _exchange_notes(blend.opinions, batch.notes[row], mode)
+        for block in range(len(blend.opinions)):
+            write_block(scores[row], block, blended(blend, block))
+
+        weight = batch.weights[row] if mode & LEARN else 0.0
+        if weight > 0:
+            rows = columns.census[0].rows
+            models.usual[0].length += (length - models.usual[0].length) / (rows + 1)
+            _learn(forest, models, memory, counts, blend, leaf, entries, batch.targets[row], weight)
+            step_if_due(blend, rows)
+        close_row(columns, entries, weight > 0)
+    return len(scores)
+
+
+@subroutine
+def _exchange_notes(opinions: Array, notes: Array, mode: int) -> None:
+    """Write the opinions down or, for late labels, take back those that the prediction was made from."""
+    for block in range(len(opinions)):
+        for number in range(OPINIONS):
+            field = opinions[block, number].value
+            if mode & SCORE:
+                write_block(notes[number], block, load(field))
+            else:
+                noted = read_block(notes[number], block)
+                store(field, where(noted == noted, noted, load(field)))
+
+
+@subroutine
+def _learn(
+    forest: Forest,
+    models: Models,
+    memory: Memory,
+    counts: Counts,
+    blend: Blend,
+    leaf: int,
+    entries: Array,
+    targets: Array,
+    weight: float,
+) -> None:
+    observe_targets(forest, targets, weight)
+    observe(forest, forest.trees[0], leaf, entries, targets, weight)
+    update_all(models, leaf, entries, targets, weight)
+    count(counts, entries, models.truth, weight)
+    if len(memory.remembered):
+        kept = memory.remembered[remember(memory, entries)]
+        for block in range(len(kept)):
+            truth, target = load(models.truth[block].value), read_block(targets, block)
+            error = truth - sigmoid(load(models.bold_bias[block].logit))
+            store(kept[block].target, truth)
+            store(kept[block].error, where(target == target, error, 0.0))
+    loss = fill(0.0)
+    for block in range(len(blend.opinions)):
+        error = gather(blend, block, read_block(targets, block), min(weight, HEAVIEST_IN_BLEND))
+        loss += error * error
+    record_visit(forest, forest.trees[0], leaf, weight, total(loss))
+
+
+@kernel
+def run_plain(columns: Columns, models: Models, batch: Batch, scores: Array) -> int:
+    """Logistic regression alone, on rows of unit length: the baseline that the rest has to beat."""
+    for row in range(len(scores)):
+        entries, length = columns.entries[: open_row(columns, batch, row)], 1e-12
+        weight = batch.weights[row] if batch.modes[row] & LEARN else 0.0
+        for entry in entries:
+            length += entry.scaled * entry.scaled
+        for entry in entries:
+            entry.input = entry.scaled / sqrt(length)
+        for block in range(len(models.bold_bias)):
+            bias = models.bold_bias[block]
+            write_block(
+                scores[row], block, sigmoid(forecast(models.bold, bias, PLAIN, entries, block, fill(0.0)))
+            )
+            if weight > 0:
+                update(
+                    models.bold, bias, PLAIN, entries, block, read_block(batch.targets[row], block), weight
+                )
+        close_row(columns, entries, weight > 0)
+    return len(scores)

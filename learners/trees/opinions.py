@@ -1,0 +1,166 @@
+"""What each of the default learner's models thinks of a row, and how they learn it."""
+
+from math import log, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from learners.trees import lanes
+from learners.trees.columns import Columns
+from learners.trees.counts import Counts, evidence
+from learners.trees.forest import Forest
+from learners.trees.lanes import (
+    BLOCK,
+    Lanes,
+    add,
+    clip,
+    exp,
+    fill,
+    load,
+    logit,
+    maximum,
+    read_block,
+    sigmoid,
+    store,
+    subroutine,
+    total,
+    write_block,
+)
+from learners.trees.logistic import BIAS, WEIGHT, Prior, forecast, update
+from learners.trees.neighbours import Memory, vote
+from learners.trees.tables import Array, Record, table
+
+BOLD = Prior(variance=20.0, bias_variance=10.0, tail=1.0, doubt=0.1)
+CAUTIOUS = Prior(variance=0.5, bias_variance=10.0, tail=5.0, doubt=0.0)
+LOCAL = Prior(variance=6.0, bias_variance=1.0, tail=0.0, doubt=0.2, in_leaf=True)
+
+OPINIONS = 16
+LARGEST_OPINION = 15.0
+FAST_RATE, SLOW_RATE = 0.3, 0.03
+DENSE_RARITY = 2.0  # a dense column counts as much as a word in one row of seven
+
+TABLES = {
+    "bold": table("columns", "blocks", **WEIGHT),
+    "cautious": table("columns", "blocks", **WEIGHT),
+    "local": table("pairs", "blocks", **WEIGHT),
+    "bold_bias": table("blocks", **BIAS),
+    "cautious_bias": table("blocks", **BIAS),
+    "local_bias": table("nodes", "blocks", **BIAS),
+    "rates": table("blocks", fast=BLOCK, slow=BLOCK),
+    "truth": table("blocks", value=BLOCK, saved=False),
+    "usual": table("one", length="f8"),
+}
+
+
+class Models(NamedTuple):
+    bold: Array
+    cautious: Array
+    local: Array
+    bold_bias: Array
+    cautious_bias: Array
+    local_bias: Array
+    rates: Array
+    truth: Array
+    usual: Array
+
+
+@subroutine
+def weigh(models: Models, columns: Columns, entries: Array, labels: int) -> float:
+    """Set the entries' `input` for the logistic models, `query` for the neighbours and `mass` for the counts.
+
+    Rare columns count for more, and so in a query do those that have large weights. A query has unit length;
+    inputs have about that, longer rows keeping some of their advantage. Returns their former squared length.
+    """
+    rows, length, query_length = columns.census[0].rows, 1e-12, 1e-12
+    for entry in entries:
+        moments, strength = columns.moments[entry.column], fill(0.0)
+        rarity = (
+            np.float32(DENSE_RARITY) if moments.dense else log(np.float32((rows + 2) / (moments.seen + 1)))
+        )
+        for weight in models.cautious[entry.column]:
+            strength += load(weight.mean) * load(weight.mean)
+        entry.input = entry.scaled * sqrt(rarity)
+        entry.query = entry.scaled * rarity * sqrt(sqrt(sqrt(np.float32(total(strength) / labels + 0.1))))
+        entry.mass = not moments.dense
+        length += entry.input * entry.input
+        query_length += entry.query * entry.query
+    per_length, per_query = (
+        1 / sqrt(sqrt(length * max(models.usual[0].length, 0.1 * length))),
+        1 / sqrt(query_length),
+    )
+    for entry in entries:
+        entry.input *= per_length
+        entry.query *= per_query
+        entry.mass *= entry.query
+    return length
+
+
+@subroutine
+def forecast_all(models: Models, leaf: int, entries: Array) -> None:
+    """The leaf's model corrects the cautious one."""
+    for block in range(len(models.rates)):
+        forecast(models.bold, models.bold_bias[block], BOLD, entries, block, fill(0.0))
+        root = forecast(models.cautious, models.cautious_bias[block], CAUTIOUS, entries, block, fill(0.0))
+        forecast(models.local, models.local_bias[leaf, block], LOCAL, entries, block, root)
+
+
+@subroutine
+def give_opinions(
+    forest: Forest,
+    models: Models,
+    memory: Memory,
+    counts: Counts,
+    leaf: int,
+    entries: Array,
+    row: Array,
+    out: Array,
+) -> None:
+    """Fill `out`, once the models have forecast and the neighbours are found. `row` has a cell for each label."""
+    odds = fill(1e-20)
+    for block in range(len(out)):
+        write_block(row, block, exp(load(models.bold_bias[block].logit)))
+        odds += maximum(read_block(row, block), 0.0)  # without the lanes past the last label
+    all_odds = fill(total(odds))
+    for block in range(len(out)):
+        bold, cautious = load(models.bold_bias[block].logit), load(models.cautious_bias[block].logit)
+        rate, recent = _smoothed(forest.targets[block], fill(0.1), 1.0), models.rates[block]
+        wide_vote, close_vote, close_error, closeness = vote(memory, block)
+        opinions = (
+            bold,
+            cautious,
+            cautious * sigmoid(cautious),  # lets the blend treat the likely labels differently
+            load(models.local_bias[leaf, block].logit),
+            lanes.log(all_odds),  # labels compete
+            read_block(row, block) / all_odds,
+            evidence(counts, entries, block),
+            logit(_smoothed(forest.means[leaf, block], rate, 5.0)),
+            logit(rate),
+            logit(0.8 * load(recent.slow) + 0.2 * rate),
+            load(recent.fast),
+            wide_vote,
+            close_vote,
+            close_error,
+            closeness,
+            fill(1.0),
+        )
+        for number in range(OPINIONS):
+            store(out[block, number].value, clip(opinions[number], -LARGEST_OPINION, LARGEST_OPINION))
+
+
+@subroutine
+def _smoothed(cell: Record, prior: Lanes, examples: float) -> Lanes:
+    return (load(cell.mean) * load(cell.count) + prior * examples) / (load(cell.count) + examples)
+
+
+@subroutine
+def update_all(models: Models, leaf: int, entries: Array, targets: Array, weight: float) -> None:
+    """Learn the row last forecast, and leave in `truth` its labels, with a forecast for each unknown one."""
+    for block in range(len(models.rates)):
+        target, recent = read_block(targets, block), models.rates[block]
+        update(models.bold, models.bold_bias[block], BOLD, entries, block, target, weight)
+        update(models.cautious, models.cautious_bias[block], CAUTIOUS, entries, block, target, weight)
+        update(models.local, models.local_bias[leaf, block], LOCAL, entries, block, target, weight)
+        guess = lanes.where(load(recent.slow) > 0.0, sigmoid(load(models.bold_bias[block].logit)), 0.0)
+        store(models.truth[block].value, lanes.where(target == target, target, guess))
+        for field, rate in (recent.fast, FAST_RATE), (recent.slow, SLOW_RATE):
+            add(field, lanes.where(target == target, (target + 1e-9 - load(field)) * rate, 0.0))
