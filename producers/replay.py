@@ -33,8 +33,9 @@ class Sender:
 
     def __init__(self, config: dict[str, Any], topic: str) -> None:
         self.topic = topic
-        self.failures: list[KafkaError] = []
-        report = {"on_delivery": lambda error, _: self.failures.append(error)}
+        failures: list[KafkaError] = []
+        self.failures = failures  # the callback must not hold `self`, or the producer would outlive it
+        report = {"on_delivery": lambda error, _: failures.append(error)}
         self.producer = Producer({**TUNING, **config, **REQUIRED, **report})
         # Connected beforehand, librdkafka asks for its producer id at once, not half a second later.
         self.producer.list_topics(topic, CONNECT_SECONDS)
