@@ -3,9 +3,11 @@
 import inspect
 import json
 import math
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.util import find_spec
 from itertools import islice, pairwise
 from pathlib import Path
 from pkgutil import resolve_name
@@ -38,9 +40,9 @@ def adapt(settings: ModelSettings) -> Learner:
 
 
 def construct(name: str, keywords: dict[str, Any], seed: int | None = None) -> Any:
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
     try:
+        if not find_spec(re.split("[.:]", name)[0]):
+            sys.path.append(str(Path.cwd()))
         maker: Callable[..., Any] = resolve_name(name)
         signature = inspect.signature(maker)
     except (ImportError, AttributeError, ValueError, TypeError, SyntaxError) as error:
@@ -165,6 +167,8 @@ class RiverLearner(PlainLearner):
         from river import base, compose, multioutput
 
         last = parameters[-1] if isinstance(parameters, compose.Pipeline) else parameters
+        if not hasattr(last, "predict_one"):
+            raise UserError(f"{settings.learner} predicts nothing; name a classifier or a regressor")
         self.classifies = isinstance(last, base.Classifier | base.MultiLabelClassifier)
         if not isinstance(last, base.MultiLabelClassifier | base.MultiTargetRegressor):
             each = multioutput.PerOutputClassifier if self.classifies else multioutput.PerOutputRegressor

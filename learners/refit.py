@@ -43,7 +43,7 @@ class Refit:
 
     Parameters: ClassVar[type]
     method: ClassVar[type[BatchLearner]]
-    tasks = (Task.CLASSIFICATION,)
+    tasks: ClassVar[tuple[Task, ...]] = (Task.CLASSIFICATION,)
     note_depth = 0
 
     def __init__(self, parameters: Any, settings: ModelSettings) -> None:

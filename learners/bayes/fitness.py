@@ -20,6 +20,7 @@ class Cells:
     """The known (row, label) pairs of some training rows, with the evidence of each gene's columns.
 
     `genes` gives each column's gene. The last gene may be shared; the others have one column each.
+    With `leave_out`, a row is judged as if it had not been learnt, but for its zeros under the last gene.
     """
 
     def __init__(

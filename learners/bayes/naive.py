@@ -56,7 +56,7 @@ class Nbmlc:
     """
 
     Parameters: ClassVar[type] = Parameters
-    tasks = (Task.CLASSIFICATION,)
+    tasks: ClassVar[tuple[Task, ...]] = (Task.CLASSIFICATION,)
     note_depth = 0
 
     def __init__(self, parameters: Any, settings: ModelSettings) -> None:
@@ -146,7 +146,7 @@ def process(
 ) -> NDArray[np.float32]:
     """The scores of a batch. Learning changes `statistics` and `sums`."""
     scores = np.zeros(batch.targets.shape, np.float32)
-    nobody, evidence = np.zeros(statistics.totals.shape), np.empty(scores.shape[1])
+    nobody, evidence = np.zeros(statistics.totals.shape), np.empty(batch.targets.shape[1])
     for row in range(len(scores)):
         if batch.modes[row] & SCORE:
             score(statistics, sums, batch, row, nobody, evidence, scores[row])

@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from annotated_types import Ge, Interval
+from numpy.typing import NDArray
 
 from learners.bayes import naive
 from learners.bayes.culture import evolve
@@ -81,7 +82,7 @@ class WeightedBayes(naive.Nbmlc):
             weights * weights.shape[1] ** population[:, -1:] if self.parameters.scale == "free" else weights
         )
 
-    def merits(self, columns: Numbers) -> Numbers:
+    def merits(self, columns: NDArray[np.intp]) -> Numbers:
         """How strongly being non-zero goes with the labels: chi-squared, summed over them."""
         totals = self.statistics.totals
         counts = self.statistics.fields[columns, COUNT]

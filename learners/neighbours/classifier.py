@@ -44,7 +44,7 @@ class BrKnn:
     """
 
     Parameters: ClassVar[type] = Parameters
-    tasks = (Task.CLASSIFICATION,)
+    tasks: ClassVar[tuple[Task, ...]] = (Task.CLASSIFICATION,)
     note_depth = 0
     kind: ClassVar[int] = KEEP_ALL
     repeat: ClassVar[bool] = False  # whether `fit` passes over the rows until it adds none

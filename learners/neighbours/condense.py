@@ -133,7 +133,7 @@ def next_within(guesses: NDArray[np.float32], bounds: NDArray[np.float32], start
         if guesses[at] <= bounds[at]:
             break
         at += np.uint64(1)
-    return np.int64(at)
+    return np.int64(at)  # type: ignore[return-value]
 
 
 @njit(cache=True, nogil=True)
@@ -142,7 +142,8 @@ def is_nearer(sets: Sets, row: int, challenger: int, holder: int) -> bool:
         return False
     batch, distances = sets.training, np.empty(2)
     offset = aim(sets.probe, sets.ranges, batch, row)
-    for at, other in enumerate((challenger, np.int64(holder))):
+    for at in range(2):
+        other = holder if at else challenger
         cells = slice(batch.indptr[other], batch.indptr[other + 1])
         distances[at] = distance(sets.probe, offset, sets.ranges, batch.indices[cells], batch.values[cells])
     clear(sets.probe, batch, row)

@@ -44,6 +44,6 @@ def distance(
     for at in range(len(indices)):
         column, value = np.uint32(indices[at]), values[at]
         if np.isnan(value):
-            value = mean(table, ranges.counts[ROWS], np.int32(column))
+            value = mean(table, ranges.counts[ROWS], indices[at])
         total += ((value - probe[column, VALUE]) * table[column, SCALE]) ** 2 - probe[column, ALONE]
     return total

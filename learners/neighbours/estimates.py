@@ -16,6 +16,8 @@ from learners.ranges import ROWS, SCALE, Ranges, mean
 DENSE_SHARE = 0.1  # of non-zeros, above which a dense product is the quicker
 FARTHEST = 1e12  # scaled values are capped, to keep products finite; such a row rules nothing out
 
+Csr = tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float32]]
+
 
 class Estimates(NamedTuple):
     """The distance from a to b is about `ours[a] + theirs[b] - 2 * products[a, b]`."""
@@ -76,8 +78,30 @@ class Space:
         if self.dense:
             products, terms = ours.matrix @ theirs.matrix, self.width
         else:
-            products, terms = (ours.matrix @ theirs.matrix).toarray(), np.diff(ours.matrix.indptr).max()
+            products = np.zeros((len(ours.norms), len(theirs.norms)), np.float32)
+            multiply(csr_arrays(ours.matrix), csr_arrays(theirs.matrix), products)
+            terms = np.diff(ours.matrix.indptr).max()
         return Estimates(products, ours.norms, theirs.norms, float(terms + 8) * 2.0**-21)
+
+
+def csr_arrays(matrix: Any) -> Csr:
+    return (
+        matrix.indptr.astype(np.int64, copy=False),
+        matrix.indices.astype(np.int64, copy=False),
+        matrix.data,
+    )
+
+
+@njit(cache=True, nogil=True)
+def multiply(left: Csr, right: Csr, products: NDArray[np.float32]) -> None:
+    """Add the product of two sparse matrices to a dense one."""
+    indptr, indices, values = right
+    for row in range(len(products)):
+        sums = products[row]
+        for entry in range(left[0][row], left[0][row + 1]):
+            column, value = left[1][entry], left[2][entry]
+            for at in range(np.uint64(indptr[column]), np.uint64(indptr[column + 1])):
+                sums[np.uint64(indices[at])] += value * values[at]
 
 
 @njit(cache=True, nogil=True)

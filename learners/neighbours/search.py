@@ -84,9 +84,10 @@ def search(
 
 @njit(cache=True, nogil=True)
 def next_within(products: NDArray[np.float32], norms: NDArray[np.float32], bound: float, start: int) -> int:
+    """Unsigned indices spare numba its check for negative ones."""
     for at in range(np.uint64(start), np.uint64(len(norms))):
         if norms[at] - products[at] - products[at] <= bound:
-            return np.int64(at)
+            return np.int64(at)  # type: ignore[return-value]
     return len(norms)
 
 

@@ -42,14 +42,14 @@ def check_output(path: Path, inputs: Sequence[Path]) -> None:
         raise UserError(f"{path}: there is no folder {path.parent}")
     if plain_name(path).suffix.lower() != ".arff":
         raise UserError(f"{path}: the output is ARFF, so its name must end in .arff")
-    for source in inputs:  # the XML file shares the name, whatever the compression
-        same_name = (
-            plain_name(source).with_suffix(".xml").resolve() == plain_name(path).with_suffix(".xml").resolve()
-        )
-        if (path.exists() and path.samefile(source)) or (
-            same_name and plain_name(path).with_suffix(".xml").exists()
-        ):
+    theirs = [*inputs, *map(label_file, inputs)]
+    for written in filter(Path.exists, (path, label_file(path))):
+        if any(map(written.samefile, filter(Path.exists, theirs))):
             raise UserError(f"{path} would overwrite an input or its label file; choose another name")
+
+
+def label_file(path: Path) -> Path:
+    return plain_name(path).with_suffix(".xml")
 
 
 def write(path: Path, schema: Schema, records: list[Record]) -> None:

@@ -1,12 +1,14 @@
 """Tables as CSV, Markdown and HTML, in which users' names stay text."""
 
 import re
+from collections.abc import Callable
 from html import escape
 from typing import Any
 
 import pandas as pd
 from tabulate import tabulate
 
+COARSE = ("average rank", "reduction_rate")
 FORMULA = re.compile(r"^(?=\s*[=+\-@])")
 MARKUP = re.compile(r"[\\`*\[\]<>|&~$@]|:(?=//)|(?<=www)\.|(?<![^\W_])_|_(?![^\W_])")
 
@@ -24,15 +26,15 @@ def markdown_text(text: str) -> str:
     return MARKUP.sub(r"\\\g<0>", text)
 
 
-def cells(table: pd.DataFrame, escaped: Any = str) -> list[list[str]]:
+def cells(table: pd.DataFrame, escaped: Callable[[str], str] = str) -> list[list[str]]:
     """The header and the rows."""
 
-    def spell(cell: Any) -> str:
+    def spell(cell: Any, column: str) -> str:
         if isinstance(cell, float):
-            return "" if pd.isna(cell) else f"{cell:.4f}"
+            return "" if pd.isna(cell) else f"{cell:.{2 if column in COARSE else 4}f}"
         return escaped(str(cell))
 
-    return [list(map(spell, row)) for row in [table.columns, *table.itertuples(index=False)]]
+    return [list(map(spell, row, table.columns)) for row in [table.columns, *table.itertuples(index=False)]]
 
 
 def alignments(table: pd.DataFrame) -> list[str]:

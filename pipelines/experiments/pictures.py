@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -72,7 +73,7 @@ def learning_curves(curves: pd.DataFrame, measure: str, x_label: str) -> bytes:
         curves["dataset"].unique(),
         [name for name in curves["learner"].unique() if name != BASELINE],
     )
-    looks = {
+    looks: dict[str, dict[str, Any]] = {
         name: {"color": f"C{at % 10}", "linestyle": DASHES[at // 10 % len(DASHES)]}
         for at, name in enumerate(learners)
     } | {BASELINE: {"color": INK, "linestyle": ":"}}
@@ -94,7 +95,7 @@ def learning_curves(curves: pd.DataFrame, measure: str, x_label: str) -> bytes:
                 points["rows"], points[measure].astype(float), marker=marker, linewidth=1.3, **looks[learner]
             )
     across = max(int(figure.get_figwidth() / (0.8 + LETTER * max(map(len, looks)))), 1)
-    handles = [Line2D([], [], **look) for look in looks.values()]  # type: ignore[arg-type]
+    handles = [Line2D([], [], **look) for look in looks.values()]
     figure.legend(
         handles, list(looks), loc="upper center", bbox_to_anchor=(0.5, 0), ncols=across, frameon=False
     )

@@ -9,7 +9,7 @@ class Folds:
     trials: int = 1
 
     def __str__(self) -> str:
-        return f"{self.trials} × stratified {self.count}-fold cross-validation"
+        return f"stratified {self.count}-fold cross-validation{repeats(self.trials)}"
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Holdout:
     trials: int
 
     def __str__(self) -> str:
-        return f"{self.trials} × stratified hold-out of {self.share:.0%}"
+        return f"stratified hold-out of {self.share:.0%}{repeats(self.trials)}"
 
 
 @dataclass(frozen=True)
@@ -28,3 +28,7 @@ class InOrder:
 
 
 Protocol = Folds | Holdout | InOrder
+
+
+def repeats(trials: int) -> str:
+    return f", {trials} times" if trials > 1 else ""

@@ -95,7 +95,8 @@ class Curve:
 
     def points(self) -> list[tuple[int, Summary]]:
         """A last window that is under half full would only add noise."""
-        points, rows = [], 0
+        points: list[tuple[int, Summary]] = []
+        rows = 0
         for window in self.windows:
             rows += window["examples"]
             if 2 * window["examples"] >= self.size or not points:

@@ -4,13 +4,13 @@ import hashlib
 import multiprocessing
 import os
 import signal
-import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 import orjson
@@ -37,8 +37,10 @@ class Store:
     """An outcome's name covers all that went into it, the learner's code too, so none is ever stale."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        folder.mkdir(parents=True, exist_ok=True)
+        self.folder = folder / "finished"
+        if folder.exists() and not self.folder.is_dir() and any(folder.iterdir()):
+            raise UserError(f"{folder} holds files that a report might overwrite; give --output a new folder")
+        self.folder.mkdir(parents=True, exist_ok=True)
 
     def path(self, run: Run) -> Path:
         details = FORMAT, run.data.fingerprint, run.settings, run.protocol
@@ -56,12 +58,9 @@ class Store:
 
 @cache
 def code_of(learner: str) -> str:
-    """A foreign learner must have been imported."""
     paths = sorted([*Path(learners.__file__).parent.rglob("*.py"), *Path(__file__).parent.glob("*.py")])
-    if is_foreign(learner) and (
-        module := getattr(sys.modules.get(learner.partition(":")[0]), "__file__", None)
-    ):
-        paths.append(Path(module))
+    if is_foreign(learner) and (module := find_spec(learner.partition(":")[0])) and module.has_location:
+        paths.append(Path(str(module.origin)))
     return fingerprint(paths)
 
 

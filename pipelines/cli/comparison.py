@@ -1,0 +1,69 @@
+"""The steps of `isoup compare` that report to the terminal as they go."""
+
+import os
+from dataclasses import replace
+from functools import partial
+
+from learners.errors import UserError
+from learners.settings import Task
+from pipelines.cli.source_options import SourceOptions
+from pipelines.cli.terminal import printable, progress_bar, say
+from pipelines.experiments.presets import Preset
+from pipelines.experiments.runs import Data, Outcome, Run
+from pipelines.experiments.schedule import Store, execute, fingerprint
+from producers.datasets import named
+
+
+def find_datasets(
+    files: list[str] | None, preset: Preset, source: SourceOptions, task: Task
+) -> tuple[list[Data], list[str]]:
+    """The datasets, and a sentence on each of a paper's that is lacking."""
+
+    found, lacking = {}, []
+    for file in files or preset.datasets:
+        try:
+            if not files and not named(file):
+                raise UserError("`isoup datasets` does not offer it; if you have it, give the files by name")
+            found[file] = source.open(file, task)
+        except UserError as error:
+            if files:
+                raise
+            lacking.append(f"The paper's dataset {file} is left out: {error}.")
+            say(lacking[-1])
+    if not found:
+        raise UserError("there is no dataset to compare on; give a FILE or a name from `isoup datasets`")
+    datasets, names = [], [rows.name for rows in found.values()]
+    for file, rows in found.items():
+        if not all(path.is_file() for path in rows.paths):
+            raise UserError(f"{file} is read once for each learner, so it must be a file, not a pipe")
+        digest = fingerprint(rows.paths, rows.schema, replace(source, data_dir=None))
+        name = printable(rows.name if names.count(rows.name) == 1 else file)
+        datasets.append(Data(name, digest, partial(source.open, file, task)))
+    return datasets, lacking
+
+
+def carry_out(runs: list[Run], store: Store, jobs: int) -> tuple[dict[tuple[str, str], Outcome], list[str]]:
+    """The outcomes by dataset and learner, and a sentence on each run that failed."""
+
+    outcomes, failures = {run.key: store.get(run) for run in runs}, []
+    waiting = [run for run in runs if not outcomes[run.key]]
+    if len(waiting) < len(runs):
+        say(f"Reusing {len(runs) - len(waiting)} of {len(runs)} runs from {store.folder}.")
+    with progress_bar() as bar:
+        task = bar.add_task("Comparing", total=len(waiting))
+        for count, (run, outcome) in enumerate(execute(waiting, jobs), 1):
+            what = f"{run.learner} on {run.data.name}"
+            if isinstance(outcome, str):
+                failures.append(printable(f"{what}: {outcome}"))
+                say(f"Failed: {failures[-1]}")
+            else:
+                store.put(run, outcome)
+                outcomes[run.key] = outcome
+                if bar.disable:
+                    say(f"Finished {count} of {len(waiting)}: {what}")
+            bar.update(task, advance=1, description=f"Finished {what}")
+    return {key: outcome for key, outcome in outcomes.items() if outcome}, failures
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
