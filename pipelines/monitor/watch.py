@@ -34,11 +34,13 @@ class Watch:
 
     def statuses(self, interval: float) -> Iterator[Status]:
         """One at once, then one every `interval` seconds. An outage shows in them and ends nothing."""
+        problem = None
         while True:
-            due = time.monotonic() + interval
-            lag, problem = {}, None
+            due, lag = time.monotonic() + interval, {}
             try:
-                lag = self._ask_cluster()
+                if problem:  # after a broker's restart, the old client never reaches the groups' coordinator
+                    self.admin = self.cluster.connect()
+                lag, problem = self._ask_cluster(), None
             except DeniedError:
                 raise
             except UserError as error:

@@ -1,0 +1,73 @@
+# promtool test rules alerts.test.yml. Each case is a stream of its own, so that a false alarm shows too.
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: faults that begin after two hours
+    interval: 1m
+    input_series:
+      - {series: 'isoup_kafka_up{stream="healthy"}', values: 1x180}
+      - {series: 'isoup_lag{stream="healthy", agent="learn"}', values: 40x170 50000x4 40x4}
+      - {series: 'isoup_records_total{stream="healthy", kind="predicted"}', values: 0+1000x180}
+      - {series: 'isoup_records_total{stream="healthy", kind="rejected"}', values: 0+1x180}
+      - {series: 'isoup_records_total{stream="healthy", kind="untagged"}', values: 0+300x180}
+      - {series: 'isoup_stream_measure{stream="healthy", measure="f1_micro", span="recent"}', values: 0.66x180}
+      - {series: 'isoup_stream_measure{stream="healthy", measure="f1_micro", span="total"}', values: 0.7x180}
+      - {series: 'isoup_report_timestamp_seconds{stream="healthy", partition="0"}', values: 0+60x180}
+
+      - {series: 'isoup_lag{stream="idle", agent="learn"}', values: 0x180}
+      - {series: 'isoup_records_total{stream="idle", kind="predicted"}', values: 7x180}
+
+      - {series: 'isoup_lag{stream="behind", agent="learn"}', values: 0x120 0+2000x59}
+      - {series: 'isoup_lag{stream="behind", agent="labelsets"}', values: 0x120 0+100x59}
+
+      - {series: 'isoup_lag{stream="stalled", agent="learn"}', values: 0x120 3x59}
+      - {series: 'isoup_records_total{stream="stalled", kind="predicted"}', values: 0+1x120 120x59}
+
+      - {series: 'isoup_records_total{stream="rejecting", kind="predicted"}', values: 0+100x120 12000x59}
+      - {series: 'isoup_records_total{stream="rejecting", kind="rejected"}', values: 0x120 0+100x59}
+
+      - {series: 'isoup_stream_measure{stream="worse", measure="f1_micro", span="recent"}', values: 0.7x120 0.5x59}
+      - {series: 'isoup_stream_measure{stream="worse", measure="f1_micro", span="total"}', values: 0.7x180}
+
+      - {series: 'isoup_report_timestamp_seconds{stream="stale", partition="0"}', values: 0+60x180}
+      - {series: 'isoup_report_timestamp_seconds{stream="stale", partition="1"}', values: 0+60x120 7200x59}
+
+      - {series: 'isoup_records_total{stream="untagged", kind="predicted"}', values: 0+100x180}
+      - {series: 'isoup_records_total{stream="untagged", kind="untagged"}', values: 0+5x120 600+40x59}
+
+      - {series: 'isoup_kafka_up{stream="cut-off"}', values: 1x120 0x59}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 2h, exp_samples: []}
+      - expr: count by (alertname, stream) (ALERTS{alertstate="firing"})
+        eval_time: 175m
+        exp_samples:
+          - {labels: '{alertname="IsoupLagHigh", stream="behind"}', value: 2}
+          - {labels: '{alertname="IsoupStalled", stream="stalled"}', value: 1}
+          - {labels: '{alertname="IsoupRejectsHigh", stream="rejecting"}', value: 1}
+          - {labels: '{alertname="IsoupF1Falling", stream="worse"}', value: 1}
+          - {labels: '{alertname="IsoupMetricsStale", stream="stale"}', value: 1}
+          - {labels: '{alertname="IsoupUntaggedRising", stream="untagged"}', value: 1}
+          - {labels: '{alertname="IsoupMonitorBlind", stream="cut-off"}', value: 1}
+
+  - name: labels stop after two hours
+    interval: 1m
+    input_series:
+      - {series: 'isoup_kafka_up{stream="healthy"}', values: 1x1620}
+      - {series: 'isoup_records_total{stream="healthy", kind="predicted"}', values: 0+1x1620}
+      - {series: 'isoup_records_total{stream="healthy", kind="labelled"}', values: 0+1x1620}
+      - {series: 'isoup_records_total{stream="idle", kind="predicted"}', values: 9x1620}
+      - {series: 'isoup_records_total{stream="idle", kind="labelled"}', values: 9x1620}
+      - {series: 'isoup_records_total{stream="stopped", kind="predicted"}', values: 0+1x1620}
+      - {series: 'isoup_records_total{stream="stopped", kind="labelled"}', values: 0+1x120 120x1499}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 25h, exp_samples: []}
+      - expr: count by (alertname, stream) (ALERTS{alertstate="firing"})
+        eval_time: 27h
+        exp_samples: [{labels: '{alertname="IsoupLabelsStopped", stream="stopped"}', value: 1}]
+
+  - name: no monitor
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples: [{labels: '{alertname="IsoupMonitorBlind"}', value: 1}]
