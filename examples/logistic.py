@@ -4,7 +4,7 @@ import math
 
 
 class Logistic:
-    def __init__(self, rate=0.5):  # --set rate=0.1
+    def __init__(self, rate=0.2):  # --set rate=0.5
         self.rate = rate
         self.weights = {}  # label -> feature -> weight
 

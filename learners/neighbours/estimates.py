@@ -124,10 +124,11 @@ def spread(ranges: Ranges, batch: Batch, matrix: NDArray[np.float32]) -> None:
 
 @njit(cache=True, nogil=True)
 def scaled(ranges: Ranges, indices: NDArray[np.int32], values: NDArray[np.float64]) -> NDArray[np.float32]:
-    result = np.empty(len(values), np.float32)
+    result = np.zeros(len(values), np.float32)
     for at, column in enumerate(indices):
-        value = mean(ranges.table, ranges.counts[ROWS], column) if np.isnan(values[at]) else values[at]
-        result[at] = capped(value * ranges.table[column, SCALE])
+        if column < len(ranges.table):
+            value = mean(ranges.table, ranges.counts[ROWS], column) if np.isnan(values[at]) else values[at]
+            result[at] = capped(value * ranges.table[column, SCALE])
     return result
 
 

@@ -168,6 +168,16 @@ def test_rows_far_outside_the_ranges_score_the_same_in_bulk():
     assert_array_equal(scores_of(learner, odd, 4), singly)
 
 
+def test_words_that_appear_after_a_fit_change_no_score():
+    features, targets = sample(5, 240, 100, density=0.05)
+    learner = learner_of("brknn")
+    learner.fit(batch_of(features[:200], targets[:200]))
+    before = scores_of(learner, features[200:], 4)
+    wider = batch_of(np.column_stack([features[200:], np.ones(40)]), targets[200:], SCORE)
+    wider.indices[wider.indices == 100] = 999_999
+    assert_array_equal(learner.process(wider._replace(columns=1_000_000)).scores, before)
+
+
 @pytest.mark.parametrize("rule", ["all", *RULES])
 def test_a_stream_matches_its_naive_twin_with_running_ranges_and_a_window(rule):
     features, targets = sample(6, 150)
