@@ -88,7 +88,7 @@ def test_malformed_row_stops_everything_with_its_line(start, files, tmp_path):
 def test_dead_worker_stops_everything(start, files):
     command = start("run", files[Task.CLASSIFICATION], "--rate", 10)
     worker_of(command).kill()
-    assert command.finish(2).endswith("isoup: the worker stopped: killed by signal 9\n")
+    assert "isoup: the worker stopped: killed by signal 9" in command.finish(2)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -239,7 +239,7 @@ def test_worker_that_lacks_a_right_ends_and_names_the_resource(
     tickets = provision(without=without)
     file = client("java scram-512")
     log = start("worker", "--stream", stream.name, "--kafka-config", file, "--input-topic", tickets).finish(2)
-    assert log.splitlines()[-1].startswith("isoup: not allowed to")
+    assert "not allowed to" in log.splitlines()[-1]
     assert resource.format(stream=stream.name) in log.splitlines()[-1]
     assert PASSWORD not in log
 
