@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+THRESHOLD_RULES = ("auto", "per-label", "cardinality")
+
 
 class Task(StrEnum):
     CLASSIFICATION = "classification"

@@ -7,9 +7,9 @@ from numba import njit
 from numpy.typing import NDArray
 
 from learners.contract import LEARN, SCORE, State
+from learners.settings import THRESHOLD_RULES
 
-FIXED, MICRO_F1, PER_LABEL, CARDINALITY = range(4)
-RULES = {"auto": MICRO_F1, "per-label": PER_LABEL, "cardinality": CARDINALITY}
+MICRO_F1, PER_LABEL, CARDINALITY, FIXED = range(4)  # in the order of THRESHOLD_RULES
 
 BINS = 128  # even in the square root of the score, so that rare labels' small scores are told apart
 PERIOD = 16  # labelled rows between updates, after the first few
@@ -32,12 +32,11 @@ class Threshold:
     """Turns scores into decisions by `auto`, `per-label`, `cardinality` or a number."""
 
     def __init__(self, rule: str | float) -> None:
-        self.rule = RULES[rule] if isinstance(rule, str) else FIXED
-        self.start = 0.5 if isinstance(rule, str) else rule
+        self.rule = THRESHOLD_RULES.index(rule) if isinstance(rule, str) else FIXED
         self.past = Histograms(
             np.zeros((2, BINS), np.float32),
             np.zeros((0, 2, BINS), np.float32),
-            np.full(1, self.start, np.float32),
+            np.full(1, 0.5 if isinstance(rule, str) else rule, np.float32),
             np.zeros(0, np.float32),
             np.zeros(1, np.int64),
         )

@@ -35,13 +35,16 @@ def build() -> typer.Typer:
     )
     for panel, names in COMMANDS.items():
         for name in names:
-            try:
-                function = resolve_name(f"pipelines.cli.{name}")
-            except (ModuleNotFoundError, AttributeError):  # not written yet
-                continue
-            app.command(rich_help_panel=panel)(command(function))
-    app.callback()(lambda: None)
+            add(app, name, panel)
+    models = typer.Typer(help="Take a model out of a stream, or read one.")
+    for name in ("models:export", "models:show"):
+        add(models, name)
+    app.add_typer(models, name="model", rich_help_panel="Models")
     return app
+
+
+def add(app: typer.Typer, name: str, panel: str | None = None) -> None:
+    app.command(rich_help_panel=panel)(command(resolve_name(f"pipelines.cli.{name}")))
 
 
 def main() -> None:

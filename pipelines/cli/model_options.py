@@ -8,7 +8,7 @@ import typer
 
 from learners.errors import UserError
 from learners.registry import LEARNERS
-from learners.settings import HoldSettings, ModelSettings, Task
+from learners.settings import THRESHOLD_RULES, HoldSettings, ModelSettings, Task
 
 
 def option(*names: str, **details: Any) -> Any:
@@ -45,15 +45,8 @@ class ModelOptions:
         if not 1 <= max_mb < math.inf:
             raise UserError("--set max_mb: give a number of megabytes, 1 or more")
         learner = self.learner or ("isoup-mt" if self.task is Task.REGRESSION else "isoup")
-        return ModelSettings(learner, parameters, self.task, self.seed, self.threshold_rule(), max_mb)
-
-    def threshold_rule(self) -> str | float:
-        if self.threshold in ("auto", "per-label", "cardinality"):
-            return self.threshold
-        if 0 <= number(self.threshold) <= 1:
-            return float(self.threshold)
-        raise UserError(
-            f"--threshold {self.threshold}: give auto, per-label, cardinality or a number in 0..1"
+        return ModelSettings(
+            learner, parameters, self.task, self.seed, threshold_rule(self.threshold), max_mb
         )
 
 
@@ -68,6 +61,14 @@ class HoldOptions:
 
     def settings(self) -> HoldSettings:
         return HoldSettings(self.hold_days, self.hold_mb)
+
+
+def threshold_rule(text: str) -> str | float:
+    if text in THRESHOLD_RULES:
+        return text
+    if 0 <= number(text) <= 1:
+        return float(text)
+    raise UserError(f"--threshold {text}: give {', '.join(THRESHOLD_RULES)} or a number from 0 to 1")
 
 
 def number(text: str) -> float:

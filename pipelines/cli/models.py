@@ -1,0 +1,107 @@
+"""`isoup model export`, `isoup model show` and `isoup predict`."""
+
+import sys
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from learners.records import has_content, without_truth
+from learners.settings import HoldSettings
+from pipelines.cli.cluster_options import ClusterOptions, StreamName
+from pipelines.cli.model_options import ModelOptions, threshold_rule
+from pipelines.cli.outputs import Top, output, prediction_lines
+from pipelines.cli.source_options import FileArgument, SourceOptions
+from pipelines.cli.terminal import compile_kernels, printable, say
+
+if TYPE_CHECKING:
+    from learners.model import Model
+
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.", show_default=False)]
+OwnLearner = Annotated[
+    str | None,
+    typer.Option(
+        "--learner", metavar="package.module:Class", help="The class to import, for a learner of your own."
+    ),
+]
+
+
+def export(
+    name: StreamName,
+    kafka: ClusterOptions,
+    path: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+    partition: Annotated[int, typer.Option(min=0, help="Each partition has a model of its own.")] = 0,
+    learner: OwnLearner = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Its parameters, as the worker has them."),
+    ] = None,
+) -> None:
+    """Write a partition's model, as of its last commit, to a file. Workers may go on running."""
+    from learners.model_file import model_bytes
+    from learners.registry import is_foreign
+    from pipelines.runtime.export import read_model_from_stream
+    from pipelines.runtime.topics import Stream
+
+    settings = ModelOptions(learner, assignments).settings() if learner and is_foreign(learner) else None
+    cluster = kafka.cluster()
+    with output(path, ()) as file:
+        cluster.connect()
+        model = read_model_from_stream(cluster, Stream(name), partition, settings)
+        file.write(model_bytes(model))
+    say(f"Wrote {path}: {model.settings.learner}, {len(model.labels):,} labels, {model.nbytes / 1e6:.2f} MB.")
+
+
+def show(
+    path: ModelFile,
+    top: Annotated[int, typer.Option(min=1, metavar="K", help="Features to list for each label.")] = 8,
+    depth: Annotated[int, typer.Option(min=0, help="Levels of the tree to print.")] = 6,
+    learner: OwnLearner = None,
+) -> None:
+    """Print a model's tree and each label's strongest features."""
+    from pipelines.cli.model_view import lines
+
+    for line in lines(open_model(path, learner), top, depth):
+        print(printable(line))
+
+
+def predict(
+    path: ModelFile,
+    file: FileArgument,
+    source: SourceOptions,
+    out: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="OUT", show_default="stdout", help="The file to write."),
+    ] = None,
+    top: Top = None,
+    threshold: Annotated[
+        str | None, typer.Option(metavar="NUMBER", show_default="the model's", help="Tag from this score up.")
+    ] = None,
+    learner: OwnLearner = None,
+) -> None:
+    """Tag a file's rows with a saved model, as JSON Lines. It learns nothing and ignores their labels."""
+    from learners.evaluation.prequential import Prequential
+
+    model = open_model(path, learner, threshold)
+    rows = source.open(file, model.settings.task, labelled=False)
+    compile_kernels(model.settings)
+    events = ((0, 0.0, without_truth(record)) for record in rows.examples() if has_content(record))
+    with output(out, [path, *rows.paths]) if out else nullcontext(sys.stdout.buffer) as lines:
+        for scored in Prequential(model, HoldSettings(max_mb=0)).process(events):
+            lines.write(prediction_lines(scored, top))
+
+
+def open_model(path: Path, learner: str | None, threshold: str | None = None) -> "Model":
+    from learners.model import Model, saved_settings
+    from learners.model_file import read_state
+    from learners.registry import is_foreign
+
+    state = read_state(path)
+    settings = saved_settings(state)
+    if is_foreign(settings.learner) and learner != settings.learner:
+        return Model.restore(state)  # which refuses, and names the option
+    return Model.restore(
+        state, replace(settings, threshold=threshold_rule(threshold)) if threshold else settings
+    )
