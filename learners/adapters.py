@@ -78,12 +78,10 @@ class Estimator:
 
     def predict(self, x: Any) -> NDArray[Any]:
         """A column for each of `labels`."""
-        results = self._process([Row(row, mode=SCORE) for row in matrix_rows(x)])
-        return 1 * np.concatenate([self._answers(result) for result in results])
+        return 1 * np.concatenate([self._answers(result) for result in self._score(x)])
 
     def predict_proba(self, x: Any) -> NDArray[np.float32]:
-        results = self._process([Row(row, mode=SCORE) for row in matrix_rows(x)])
-        return np.concatenate([result.scores for result in results])
+        return np.concatenate([result.scores for result in self._score(x)])
 
     @property
     def labels(self) -> list[str]:
@@ -107,6 +105,10 @@ class Estimator:
             raise ValueError("a label must be 0, 1 or NaN")
         if not ((weights >= 0) & (weights <= MAX_WEIGHT)).all():
             raise ValueError(f"a weight must be from 0 to {MAX_WEIGHT:g}")
+
+    def _score(self, matrix: Any) -> list[Result]:
+        self.model.settle()
+        return self._process([Row(row, mode=SCORE) for row in matrix_rows(matrix)])
 
     def _process(self, rows: list[Row]) -> list[Result]:
         return [self.model.process(rows[start : start + BATCH]) for start in range(0, len(rows) or 1, BATCH)]

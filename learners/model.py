@@ -91,6 +91,11 @@ class Model:
             return results[0]
         return Result(*map(np.concatenate, zip(*results, strict=True)))
 
+    def settle(self) -> None:
+        """The rows to come do not follow on from those learnt, so the last of these must not sway them."""
+        if settle := getattr(self.learner, "settle", None):
+            settle()
+
     def batches(self, rows: Sequence[Row]) -> Iterator[Batch]:
         """One batch, or several if names are evicted on the way. Each is void once the next is asked for."""
         column_of = self.vocabulary.__getitem__

@@ -7,7 +7,7 @@ from learners.arrays import pack, unpack
 from learners.contract import State
 from learners.errors import UserError
 from learners.files import replacing
-from learners.model import Model
+from learners.model import Model, saved_settings
 from learners.settings import ModelSettings
 
 SIGNATURE = b"isoup model\n"
@@ -35,8 +35,14 @@ def read_state(path: Path) -> State:
     return unpack(body)
 
 
+def read_settings(path: Path) -> ModelSettings:
+    return saved_settings(read_state(path))
+
+
 def read_model(path: Path, settings: ModelSettings | None = None) -> Model:
-    return Model.restore(read_state(path), settings)
+    model = Model.restore(read_state(path), settings)
+    model.settle()
+    return model
 
 
 def checksum(body: bytes) -> bytes:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from learners.errors import UserError
 from learners.records import has_content, without_truth
 from learners.settings import HoldSettings
 from pipelines.cli.cluster_options import ClusterOptions, StreamName
@@ -94,14 +95,12 @@ def predict(
 
 
 def open_model(path: Path, learner: str | None, threshold: str | None = None) -> "Model":
-    from learners.model import Model, saved_settings
-    from learners.model_file import read_state
+    from learners.model_file import read_model, read_settings
     from learners.registry import is_foreign
 
-    state = read_state(path)
-    settings = saved_settings(state)
+    settings = read_settings(path)
     if is_foreign(settings.learner) and learner != settings.learner:
-        return Model.restore(state)  # which refuses, and names the option
-    return Model.restore(
-        state, replace(settings, threshold=threshold_rule(threshold)) if threshold else settings
-    )
+        raise UserError(
+            f"{path} needs a class to be imported; if you trust it, pass --learner {settings.learner}"
+        )
+    return read_model(path, replace(settings, threshold=threshold_rule(threshold)) if threshold else settings)

@@ -29,6 +29,7 @@ def test_rivers_and_scikit_learns_methods_give_the_same_model(learner):
     one, many = Estimator(learner), Estimator(learner).partial_fit(X[:250], Y[:250])
     for x, y in zip(X[:250], Y[:250], strict=True):
         one.learn_one({column: value for column, value in enumerate(x) if value}, dict(enumerate(y)))
+    one.model.settle()
     probe = {column: value for column, value in enumerate(X[-1]) if value}
     assert [odds[True] for odds in one.predict_proba_one(probe).values()] == many.predict_proba(X[-1:])[
         0

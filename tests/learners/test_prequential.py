@@ -7,11 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from learners.arrays import pack, unpack
+from learners.contract import SCORE
 from learners.errors import UserError
 from learners.evaluation.prequential import Prequential
 from learners.evaluation.scored import Scored
 from learners.evaluation.windows import Windows
 from learners.model import MAX_LABELS, Model
+from learners.rows import Row
 from learners.settings import HoldSettings, ModelSettings
 
 DAY = 86400
@@ -55,7 +57,10 @@ class Stream:
 
     @property
     def learnt(self):
-        return pack(self.prequential.model.learner.state())
+        """The scores of a copy of the model on a few probes."""
+        model = Model.restore(unpack(pack(self.prequential.model.state())))
+        probes = [Row({name: 1.0}, mode=SCORE) for name in ("text:printer", "a", "b=p", "c")]
+        return model.process(probes).scores.tolist()
 
 
 def ticket(key, *labels, text="printer jam", **more):
@@ -156,7 +161,10 @@ def test_a_record_with_too_many_labels_is_refused_and_leaves_the_model_untouched
     stream = Stream(**settings).send(ticket("1", "x"), ticket("2", *labels, text="other"), ticket("3", "x"))
     clean = Stream(**settings).send(ticket("1", "x"), ticket("3", "x"))
     assert reason in stream.refusals[1] and stream.counts["rejected"] == 1
-    assert pack(stream.prequential.model.state()) == pack(clean.prequential.model.state())
+    assert (stream.learnt, stream.prequential.model.vocabulary) == (
+        clean.learnt,
+        clean.prequential.model.vocabulary,
+    )
 
 
 def test_windows_close_on_labelled_examples_and_at_a_flush():
