@@ -4,7 +4,7 @@ import random
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Protocol
 
@@ -100,20 +100,23 @@ class Source:
             for number, row in numbered:
                 self.taken += 1
                 if "id" not in row:
-                    yield {"id": str(base + number), **row}
+                    yield {"id": f"{base + number}", **row}
                 else:  # so that a late label finds the example of its own lap
                     yield {**row, "id": f"{row['id'][: MAX_NAME - 20]}#{self.laps + 1}"} if self.laps else row
             base += len(stored) or self.taken
         self.laps = self.selection.repeat
 
     def rows(self) -> Iterator[Record]:
+        return chain.from_iterable(self.readers())
+
+    def readers(self) -> Iterator[Reader]:
         for self.files, path in enumerate(self.paths):  # noqa: B020
             if not self.unread:  # the first pass goes on from the header, so that a pipe will do
                 self.reader = self.open_reader(path)
             self.unread = False
             if self.reader.schema != self.schema:
                 raise UserError(f"{path}: its columns are not those of {self.paths[0]}")
-            yield from self.reader
+            yield self.reader
 
 
 def delay_labels(examples: Iterable[Record], delay: int) -> Iterator[Record]:

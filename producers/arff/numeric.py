@@ -46,9 +46,7 @@ class NumericRows:
         try:
             if line[0] != "{":
                 return self.with_words(line) if self.worded or "?" in line else self.dense(line)
-            if not self.zero_if_omitted:
-                return None
-            return self.word_set(line) if line[-4:] == " 1}\n" else self.sparse(line)
+            return self.sparse(line) if self.zero_if_omitted else None
         except (ValueError, TypeError, IndexError):
             return None
 
@@ -86,42 +84,23 @@ class NumericRows:
                 del cells[column.name]
         return row
 
-    def word_set(self, line: str) -> tuple[Cells, Cells] | None:
-        """A sparse row whose values are all 1."""
-        indices = line[1:-4].replace(" 1,", ",")
-        if " " in indices or "e" in indices or "-" in indices:
-            return self.sparse(line)
-        places = orjson.loads(f"[{indices}]")
-        names, start, stop = self.locate(places)
-        features = dict.fromkeys(names[:start] + names[stop:-1], 1)
-        labels = dict.fromkeys(names[start:stop], 1)
-        # Each index had its " 1", and none came twice.
-        sound = len(line) - len(indices) == 2 * len(places) + 3 and len(features) + len(labels) == len(places)
-        return (features, labels) if sound else None
-
     def sparse(self, line: str) -> tuple[Cells, Cells] | None:
-        text = line.rstrip(" \n")
-        body = text[1:-1].encode().replace(b", ", b",")
-        numbers = orjson.loads(b"[%b]" % body.replace(b" ", b","))
-        places, values = numbers[::2], numbers[1::2]
-        if (
-            body.translate(None, NUMERALS) + b"," != b" ," * len(values)
-            or body[:1] == b"-"
-            or text[-1] != "}"
-        ):
+        indices = line[1:-4].replace(" 1,", ",")
+        ones = line[-4:] == " 1}\n" and " " not in indices and "e" not in indices and "-" not in indices
+        if ones:  # a set of words, whose indices alone need parsing
+            places = orjson.loads(f"[{indices}]")
+            sound = len(line) - len(indices) == 2 * len(places) + 3  # each had its " 1"
+        else:
+            places, values = sparse_numbers(line)
+            sound = all(values) and hypot(*values) <= MAX_MAGNITUDE
+        names = itemgetter(*places, places[0])(self.names)  # one more, so that it is always a tuple
+        cells = dict.fromkeys(names, 1) if ones else dict(zip(names, values))
+        if not sound or len(cells) != len(places) or places != sorted(places):
             return None
-        names, start, stop = self.locate(places)
-        features = dict(zip(names, values))
-        if len(features) != len(values) or not all(values) or hypot(*values) > MAX_MAGNITUDE:
-            return None
-        return self.if_binary(features, {name: features.pop(name) for name in names[start:stop]})
-
-    def locate(self, places: list[int]) -> tuple[tuple[str, ...], int, int]:
-        """The names at `places` and one more, and where the labels start and stop among them."""
-        if places != sorted(places):
-            raise ValueError
-        names = itemgetter(*places, 0)(self.names)  # the 0 makes a tuple even of one name
-        return names, bisect_left(places, self.start), bisect_left(places, self.stop)
+        labels = {}
+        for name in names[bisect_left(places, self.start) : bisect_left(places, self.stop)]:
+            labels[name] = cells.pop(name)
+        return (cells, labels) if ones else self.if_binary(cells, labels)
 
     def if_binary(self, features: Cells, labels: Cells) -> tuple[Cells, Cells] | None:
         """The row, if the binary columns hold nothing but 0 and 1."""
@@ -132,3 +111,14 @@ class NumericRows:
         ):
             return None
         return features, labels
+
+
+def sparse_numbers(line: str) -> tuple[list[int], list[float]]:
+    """The indices and values of `{index value,index value}`. Raises ValueError for any other line."""
+    text = line.rstrip(" \n")
+    body = text[1:-1].encode().replace(b", ", b",")
+    numbers = orjson.loads(b"[%b]" % body.replace(b" ", b","))
+    separators = body.translate(None, NUMERALS) + b","
+    if separators != b" ," * (len(numbers) // 2) or body[:1] == b"-" or text[-1] != "}":
+        raise ValueError
+    return numbers[::2], numbers[1::2]
