@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from learners.trees.lanes import BLOCK, Lanes, add, fill, load, log, subroutine
+from learners.trees.lanes import BLOCK, Lanes, add, fill, load, rough_log, subroutine
 from learners.trees.tables import Array, Record, plain, table
 
 SMOOTHING = 0.3
@@ -34,7 +34,7 @@ def evidence(counts: Counts, entries: Array, block: int) -> Lanes:
                 counts.column_mass[entry.column],
                 load(counts.column_shares[entry.column, block].share),
             )
-            result += log((share * mass + SMOOTHING) / (usual * mass + SMOOTHING)) * entry.mass
+            result += (rough_log(share * mass + SMOOTHING) - rough_log(usual * mass + SMOOTHING)) * entry.mass
     return result
 
 

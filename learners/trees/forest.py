@@ -13,7 +13,7 @@ import numpy as np
 from learners.contract import Batch
 from learners.trees.columns import Columns
 from learners.trees.drift import PAGE_HINKLEY, page_hinkley
-from learners.trees.lanes import BLOCK, kernel, subroutine
+from learners.trees.lanes import BLOCK, kernel, prefetch, subroutine
 from learners.trees.tables import Array, Record, plain, table
 
 TABLES = {
@@ -22,6 +22,7 @@ TABLES = {
         **dict.fromkeys(["nodes", "pairs", "bins"], "i8"),  # rows in use
         free_bin="i8",  # heads the list of bins that splits have released
         **dict.fromkeys(["spare_bytes", "pair_bytes", "bin_bytes"], "i8"),
+        labels="i8",
         wanted="i8",  # the pairs and bins that the next row may add
         due="?",  # the kernel must pause after this row, for the learner to tend the trees
         full="?",
@@ -29,8 +30,9 @@ TABLES = {
     "rules": table(
         "one",
         **dict.fromkeys(["grace", "log_confidence", "tie"], "f8"),
+        entropy_range="f8",  # if set, the merit is the fall in entropy, not in variance
         **dict.fromkeys(["max_depth", "max_cuts", "max_nodes"], "i8"),
-        **dict.fromkeys(["real_targets", "entropy", "drift", "bagging"], "?"),
+        **dict.fromkeys(["real_targets", "drift", "bagging"], "?"),
         saved=False,
     ),
     "trees": table("trees", random="u8", root="i4", ripe="i4", stale="i4"),
@@ -40,6 +42,7 @@ TABLES = {
         examples="f8",  # weight, inherited and observed
         observed="f8",  # weight in the bins
         next_attempt="f8",
+        age="i8",  # rows, for the leaf models that count them
         drift=PAGE_HINKLEY,
         **dict.fromkeys(["column", "left", "right", "parent", "depth", "first_pair"], "i4"),
     ),
@@ -74,7 +77,7 @@ def can_take(forest: Forest, columns: Columns, batch: Batch, row: int) -> bool:
     status = forest.status[0]
     most = (batch.indptr[row + 1] - batch.indptr[row] + columns.census[0].dense) * len(forest.trees)
     status.wanted = min(most, status.spare_bytes // min(status.pair_bytes, status.bin_bytes))
-    room = min(len(forest.pairs) - status.pairs, len(forest.bins) - status.bins)
+    room = min(min(len(forest.pairs), len(forest.index) // 2) - status.pairs, len(forest.bins) - status.bins)
     return status.wanted <= room and not status.due
 
 
@@ -102,19 +105,33 @@ def find_leaf(nodes: Array, number: int, values: Array) -> int:
 
 
 @subroutine
+def _first_slot(index: Array, leaf: int, column: int) -> int:
+    return ((column + leaf * 0x3779B1) * 0x1E3779B97F4A7C15 >> 32) & (len(index) - 1)
+
+
+@subroutine
 def _slot(index: Array, pairs: Array, leaf: int, column: int) -> int:
     """Where the pair is in the index, or else where it belongs."""
-    last = len(index) - 1
-    slot = ((column + leaf * 0x3779B1) * 0x1E3779B97F4A7C15 >> 32) & last
+    slot = _first_slot(index, leaf, column)
     while index[slot] and (pairs[index[slot]].leaf != leaf or pairs[index[slot]].column != column):
-        slot = (slot + 1) & last
+        slot = (slot + 1) & (len(index) - 1)
     return slot
 
 
 @subroutine
-def find_pairs(forest: Forest, leaf: int, entries: Array) -> None:
+def find_pairs(forest: Forest, leaf: int, entries: Array, weights: Array) -> None:
+    """Set each entry's `pair`, and send for its `weights` and its first bin.
+
+    The first pass has no branch to mispredict, so its cache misses overlap.
+    """
+    for entry in entries:
+        likely = forest.index[_first_slot(forest.index, leaf, entry.column)]
+        prefetch(forest.pairs, likely)
+        prefetch(weights, likely)
     for entry in entries:
         entry.pair = forest.index[_slot(forest.index, forest.pairs, leaf, entry.column)]
+        prefetch(forest.bins, forest.pairs[entry.pair].first_bin)
+        prefetch(forest.sums, forest.pairs[entry.pair].first_bin)
 
 
 @subroutine

@@ -15,7 +15,7 @@ INDEX_BYTES = 16  # for each pair: up to four slots
 NODE_SHARE = 0.25  # of the budget, at most
 KEPT_SHARE = 0.7  # of the room for pairs, after an eviction
 INHERITED_USES = 0.02  # a pair that the lighter child would have used less often is not worth a copy
-LEAST_CAPACITY = 4000
+GROWTH, LEAST_CAPACITY = 256, 4000  # spare capacity is address space only, but growing copies what is in use
 
 
 class Grower:
@@ -49,8 +49,12 @@ class Grower:
         status["due"] = status["full"] = False
         tables["rules"]["max_nodes"] = self._max_nodes()
         for pool in ("pairs", "bins"):
-            tables.ensure(pool, max(tables.sizes[pool] + int(status["wanted"]), LEAST_CAPACITY))
-        status["wanted"] = 0
+            needed = tables.sizes[pool] + int(status["wanted"])
+            if needed > tables.capacity[pool]:
+                ample = min(
+                    max(tables.sizes[pool] * GROWTH, LEAST_CAPACITY), self.budget // tables.row_bytes(pool)
+                )
+                tables.reserve(pool, max(needed, ample))
         self._link(tables.sizes["pairs"])
 
     def split(self, tree: int) -> None:
@@ -142,9 +146,9 @@ class Grower:
     def _link(self, start: int) -> None:
         """Enter the pairs from `start` on in the index; all of them, if the index has to grow."""
         tables = self.tables
-        slots = 2 << (tables.capacity["pairs"] - 1).bit_length()
-        if slots != tables.capacity["slots"]:
-            tables.reserve("slots", slots)
+        needed = tables.sizes["pairs"] + int(tables["status"]["wanted"][0])
+        if 2 * needed > tables.capacity["slots"]:
+            tables.reserve("slots", 2 << max(needed, LEAST_CAPACITY).bit_length())
             tables["nodes"]["first_pair"], start = 0, 1
         link_pairs(tables.arrays["index"], tables["pairs"], tables["nodes"], start)
 
@@ -184,7 +188,7 @@ class Grower:
 
     def _start_afresh(self, leaf: int) -> None:
         node = self.tables["nodes"][leaf]
-        node["observed"] = node["next_attempt"] = 0
+        node["observed"] = node["next_attempt"] = node["age"] = 0
         node["drift"] = (0,) * len(node["drift"])
         self.tables["means"]["sum"][leaf] = 0
 

@@ -65,6 +65,10 @@ class Isoup(TreeLearner):
         parts = group(Forest), group(Columns), group(Models), group(Memory), group(Counts), group(Blend)
         return run_isoup(*parts, batch, scores, start)
 
+    def _column_weights(self, block: int, lane: int) -> Array:
+        """Those at the root."""
+        return self.tables["bold" if self.parameters.plain else "cautious"]["mean"][:, block, lane]
+
     def _forget(self, leaf: int, share: float) -> None:
         """The bold model starts again and the cautious one merely loosens; the blend sees which was right."""
         super()._forget(leaf, share)
@@ -102,7 +106,7 @@ def run_isoup(
         entries, mode = columns.entries[: open_row(columns, batch, row)], batch.modes[row]
         length = weigh(models, columns, entries, scores.shape[1])
         leaf = find_leaf(forest.nodes, forest.trees[0].root, columns.values)
-        find_pairs(forest, leaf, entries)
+        find_pairs(forest, leaf, entries, models.local)
         forecast_all(models, leaf, entries)
         if mode & SCORE or np.isnan(batch.notes[row, 0, -1]):
             find_nearest(memory, entries)

@@ -6,6 +6,7 @@ so every processor gives the same bits.
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -82,23 +83,25 @@ def _operation(signature: Any, emit: Callable[..., Any]) -> Any:
     return intrinsic((lambda _, a: typed) if len(signature.args) == 1 else (lambda _, a, b: typed))
 
 
-def _sum_lanes(builder: Any, value: Any) -> Any:
+def _pick(sign: str, builder: Any, first: Any, second: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(sign, first, second), first, second)
+
+
+def _reduce(combine: Callable[..., Any], builder: Any, value: Any) -> Any:
     for distance in (8, 4, 2, 1):
         partners = _INTS([lane ^ distance for lane in range(LANES)])
-        value = builder.fadd(value, builder.shuffle_vector(value, value, partners))
+        value = combine(builder, value, builder.shuffle_vector(value, value, partners))
     return builder.extract_element(value, _INT(0))
 
 
-def _choose(sign: str) -> Any:
-    return _operation(_lanes(_lanes, _lanes), lambda ir, a, b: ir.select(ir.fcmp_ordered(sign, a, b), a, b))
-
-
 fill = _operation(_lanes(_lanes), lambda builder, value: value)
-total = _operation(types.float32(_lanes), _sum_lanes)
+total = _operation(types.float32(_lanes), partial(_reduce, ir.IRBuilder.fadd))
+largest = _operation(types.float32(_lanes), partial(_reduce, partial(_pick, ">")))
 lane = _operation(types.float32(_lanes, types.int32), ir.IRBuilder.extract_element)
 sqrt = _operation(_lanes(_lanes), lambda builder, x: _call(builder, "llvm.sqrt.v16f32", _FLOATS, x))
 absolute = _operation(_lanes(_lanes), lambda builder, x: _call(builder, "llvm.fabs.v16f32", _FLOATS, x))
-maximum, minimum = _choose(">"), _choose("<")  # the second argument, if either is NaN
+maximum = _operation(_lanes(_lanes, _lanes), partial(_pick, ">"))  # the second, if either is NaN
+minimum = _operation(_lanes(_lanes, _lanes), partial(_pick, "<"))
 _floor = _operation(_lanes(_lanes), lambda builder, x: _call(builder, "llvm.floor.v16f32", _FLOATS, x))
 _bits = _operation(_lanes(_lanes), lambda builder, x: builder.sitofp(builder.bitcast(x, _INTS), _FLOATS))
 _from_bits = _operation(_lanes(_lanes), lambda builder, x: builder.bitcast(builder.fptosi(x, _INTS), _FLOATS))
@@ -165,6 +168,24 @@ def write_block(_: Any, row: Any, block: Any, value: Any) -> Any:
     return types.void(row, types.intp, _lanes), emit
 
 
+@intrinsic
+def prefetch(_: Any, array: Any, row: Any) -> Any:
+    """Start to load the first lines of a row of a table, so that waits for memory overlap."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        table = context.make_array(array)(context, builder, values[0])
+        stride = builder.extract_value(table.strides, 0)
+        start = cgutils.pointer_add(builder, table.data, builder.mul(stride, values[1]), cgutils.voidptr_t)
+        for line in range(1 if array.ndim == 1 else 4):
+            offset = builder.select(
+                builder.icmp_signed(">", stride, stride.type(64 * line)), _INT(64 * line), _INT(0)
+            )
+            address = builder.gep(start, [offset])
+            _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
+
+    return types.void(array, types.intp), emit
+
+
 @subroutine
 def add(field: Any, value: Lanes) -> None:
     store(field, load(field) + value)
@@ -199,6 +220,12 @@ def log(x: Lanes) -> Lanes:
     ratio = (near_one - 1.0) / (near_one + 1.0)
     square = ratio * ratio
     return octave * _LN2 + ratio * (2.0 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7))))
+
+
+@subroutine
+def rough_log(x: Lanes) -> Lanes:
+    """Of a positive number, to within 0.03, in a tenth of the time."""
+    return _bits(x) * (_LN2 / _OCTAVE) + (0.03 - _EXPONENT_BIAS * _LN2)
 
 
 @subroutine

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from learners.contract import COLUMN_SHARE, Batch, Outcome, State
 from learners.settings import ModelSettings, Task
 from learners.trees import columns, forest
+from learners.trees.description import Description, describe_trees, strongest
 from learners.trees.grower import Grower
 from learners.trees.lanes import LANES
 from learners.trees.tables import Array, Table, Tables
@@ -37,11 +38,12 @@ class TreeLearner:
     tasks: ClassVar[tuple[Task, ...]] = (Task.CLASSIFICATION,)
     layout: ClassVar[dict[str, Table]] = forest.TABLES | columns.TABLES
     note_depth = 0
+    tree_share = 1.0  # of the learner's budget, for `tables`
 
     def __init__(self, parameters: Any, settings: ModelSettings) -> None:
         self.parameters = parameters
         self.settings = settings
-        self.budget = int((1 - COLUMN_SHARE) * settings.max_bytes)
+        self.budget = int(self.tree_share * (1 - COLUMN_SHARE) * settings.max_bytes)
         sizes = {"one": 1, "nodes": 1, "pairs": 1, "bins": 1, "slots": 0, "columns": 0}
         sizes |= {"trees": getattr(parameters, "members", 1)} | self._sizes(0)
         self.tables = Tables(self.layout, sizes)
@@ -52,11 +54,10 @@ class TreeLearner:
 
     def process(self, batch: Batch) -> Outcome:
         rows, labels = batch.targets.shape
-        sizes = self.tables.sizes
-        if batch.columns > sizes["columns"]:
+        if batch.columns > self.tables.sizes["columns"]:
             self._add_columns(batch.columns)
-        if labels > sizes["blocks"] * LANES:
-            self._reshape(self._sizes(-(-labels // LANES)))
+        if labels > self.labels:
+            self._add_labels(labels)
         outcome = Outcome(np.empty((rows, labels), np.float32), np.zeros(rows, bool))
         done = 0
         while True:
@@ -88,6 +89,19 @@ class TreeLearner:
         self.grower.reindex()
         self._ready()
 
+    def describe(self, top: int) -> Description:
+        """The trees, and the `top` columns that weigh most for each label."""
+        labels = self.labels
+        weights = (self._column_weights(*divmod(label, LANES)) for label in range(labels))
+        return {
+            "trees": describe_trees(self.tables, labels),
+            "strongest": [strongest(each, top) for each in weights],
+        }
+
+    def _column_weights(self, block: int, lane: int) -> Array:
+        """Each column's weight for one label, if the learner has such weights."""
+        return np.zeros(0)
+
     def _run(self, batch: Batch, scores: Array, start: int) -> int:
         """Take rows from `start` on, until the grower is needed. Returns the first row not taken."""
         raise NotImplementedError
@@ -106,6 +120,7 @@ class TreeLearner:
 
     def _ready(self) -> None:
         parameters, rules = self.parameters, self.tables["rules"]
+        self.labels = int(self.tables["status"]["labels"][0])
         rules["grace"], rules["tie"] = parameters.grace, parameters.tie
         rules["log_confidence"] = -log(parameters.delta)
         rules["max_depth"], rules["max_cuts"] = parameters.max_depth, parameters.cuts
@@ -117,6 +132,11 @@ class TreeLearner:
     def _add_columns(self, count: int) -> None:
         self.tables.ensure("columns", count)
         self.tables.sizes["columns"] = max(count, self.tables.sizes["columns"])
+
+    def _add_labels(self, count: int) -> None:
+        self.labels = self.tables["status"]["labels"] = count
+        if count > self.tables.sizes["blocks"] * LANES:
+            self._reshape(self._sizes(-(-count // LANES)))
 
     def _reshape(self, sizes: dict[str, int]) -> None:
         self.grower.fit(**sizes)

@@ -9,6 +9,7 @@ from annotated_types import Gt, Le
 from learners.contract import LEARN, Batch
 from learners.settings import Task
 from learners.trees.columns import Columns, close_row, open_row
+from learners.trees.description import average_over_leaves
 from learners.trees.forest import Forest, can_take, draw_weight, find_leaf, find_pairs, record_visit
 from learners.trees.lanes import (
     BLOCK,
@@ -77,6 +78,9 @@ class ModelTree(RegressionTree):
     def _run(self, batch: Batch, scores: Array, start: int) -> int:
         return self._run_with(self.tables.group(Perceptrons), self.parameters.step, batch, scores, start)
 
+    def _column_weights(self, block: int, lane: int) -> Array:
+        return average_over_leaves(self.tables, self.tables["slopes"]["weight"][:, block, lane])
+
 
 @kernel
 def run_trees(
@@ -101,12 +105,15 @@ def run_trees(
             store(answers[block].sum, 0.0)
         for tree in forest.trees:
             leaf = find_leaf(forest.nodes, tree.root, columns.values)
-            find_pairs(forest, leaf, entries)
+            if perceptrons is not None:
+                find_pairs(forest, leaf, entries, perceptrons.slopes)
             loss = _answer(forest, perceptrons, leaf, entries, targets, answers)
             copies = weight * draw_weight(forest, tree) if weight > 0 else 0.0
             if copies > 0:
                 if perceptrons is not None:
                     _compare_errors(forest, perceptrons, leaf, targets, answers)
+                else:
+                    find_pairs(forest, leaf, entries, forest.pairs)
                 observe(forest, tree, leaf, entries, targets, copies)
                 if perceptrons is not None:
                     _correct(perceptrons, leaf, entries, 1 - (1 - step) ** copies, answers)

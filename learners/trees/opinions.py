@@ -71,23 +71,23 @@ def weigh(models: Models, columns: Columns, entries: Array, labels: int) -> floa
     Rare columns count for more, and so in a query do those that have large weights. A query has unit length;
     inputs have about that, longer rows keeping some of their advantage. Returns their former squared length.
     """
-    rows, length, query_length = columns.census[0].rows, 1e-12, 1e-12
+    rows, per_label = np.float32(columns.census[0].rows + 2), np.float32(1 / labels)
     for entry in entries:
-        moments, strength = columns.moments[entry.column], fill(0.0)
-        rarity = (
-            np.float32(DENSE_RARITY) if moments.dense else log(np.float32((rows + 2) / (moments.seen + 1)))
-        )
+        moments, squares = columns.moments[entry.column], fill(0.0)
         for weight in models.cautious[entry.column]:
-            strength += load(weight.mean) * load(weight.mean)
-        entry.input = entry.scaled * sqrt(rarity)
-        entry.query = entry.scaled * rarity * sqrt(sqrt(sqrt(np.float32(total(strength) / labels + 0.1))))
+            squares += load(weight.mean) * load(weight.mean)
+        entry.query = total(squares) * per_label + np.float32(0.1)
+        entry.input = np.float32(DENSE_RARITY) if moments.dense else log(rows / np.float32(moments.seen + 1))
         entry.mass = not moments.dense
+    length = query_length = 1e-12
+    for entry in entries:  # apart from the loop above, whose waits for memory would hold up the roots
+        strength, rarity = entry.query, max(entry.input, np.float32(0))
+        entry.input = entry.scaled * sqrt(rarity)
+        entry.query = entry.scaled * rarity * sqrt(sqrt(sqrt(strength)))
         length += entry.input * entry.input
         query_length += entry.query * entry.query
-    per_length, per_query = (
-        1 / sqrt(sqrt(length * max(models.usual[0].length, 0.1 * length))),
-        1 / sqrt(query_length),
-    )
+    per_length = (length * max(models.usual[0].length, 0.1 * length)) ** -0.25
+    per_query = 1 / sqrt(query_length)
     for entry in entries:
         entry.input *= per_length
         entry.query *= per_query
@@ -115,7 +115,7 @@ def give_opinions(
     row: Array,
     out: Array,
 ) -> None:
-    """Fill `out`, once the models have forecast and the neighbours are found. `row` has a cell for each label."""
+    """Fill `out`, given the forecasts and the neighbours. `row` is scratch, with a cell for each label."""
     odds = fill(1e-20)
     for block in range(len(out)):
         write_block(row, block, exp(load(models.bold_bias[block].logit)))

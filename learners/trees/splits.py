@@ -151,7 +151,9 @@ def _is_ripe(forest: Forest, leaf: int) -> bool:
         number, pairs = pair.next, pairs + 1
     node.next_attempt = node.observed + max(rules.grace, pairs / PAIRS_PER_ROW)
     bound = sqrt(rules.log_confidence / (2 * node.observed))
-    lead = best - second if rules.entropy else 1 - second / best
+    lead = 1 - second / best
+    if rules.entropy_range:
+        lead, bound = best - second, bound * rules.entropy_range
     return best > LEAST_MERIT and (lead > bound or bound < rules.tie)
 
 
@@ -203,7 +205,7 @@ def _merit(forest: Forest, left: float, right: float) -> float:
         cell = forest.work[block]
         left_mean = load(cell.left) * (1 / left)
         right_mean = (load(cell.known) - load(cell.left)) * (1 / right)
-        if forest.rules[0].entropy:
+        if forest.rules[0].entropy_range:
             whole = _entropy(share * left_mean + (1 - share) * right_mean)
             merit += whole - share * _entropy(left_mean) - (1 - share) * _entropy(right_mean)
         else:

@@ -1,5 +1,8 @@
 """A learner's memory: arrays with named axes, which grow, shrink, and are counted and saved together."""
 
+import mmap
+from collections import Counter
+from contextlib import suppress
 from math import prod
 from typing import Any, NamedTuple
 
@@ -12,7 +15,7 @@ Array = NDArray[Any]
 Record = Any  # one element of a structured array, whose fields compiled code reads as attributes
 
 _CACHE_LINE = 64
-_CHUNK_BYTES = 1 << 20
+_LARGE, _HUGE_PAGE = 1 << 20, 1 << 21
 
 
 class Table(NamedTuple):
@@ -33,9 +36,18 @@ def plain(dtype: Any, *axes: str, saved: bool = True) -> Table:
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
-    """Zeros that start at a cache line, so that no block of lanes straddles two."""
-    memory = np.zeros(prod(shape) * dtype.itemsize + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+    """Zeros that start at a cache line, so that no block of lanes straddles two.
+
+    Large ones are mapped: they take memory only where written, and give it back when dropped.
+    """
+    size = prod(shape) * dtype.itemsize
+    if size < _LARGE:
+        memory = np.zeros(size + _CACHE_LINE, np.uint8)
+        return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+    pages = mmap.mmap(-1, -(-size // _HUGE_PAGE) * _HUGE_PAGE, access=mmap.ACCESS_COPY)
+    with suppress(AttributeError, OSError):  # huge pages are Linux's, and only a matter of speed
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.ndarray(shape, dtype, pages)
 
 
 def _bytes(array: Array) -> Array:
@@ -52,10 +64,13 @@ class Tables:
         self.capacity = dict(sizes)
         self.arrays = {name: self._zeros(spec) for name, spec in layout.items()}
         self._groups: dict[Any, Any] = {}
+        self._cell_bytes = Counter[tuple[str, ...]]()
+        for spec in layout.values():
+            self._cell_bytes[spec.axes] += spec.dtype.itemsize
 
     def __getitem__(self, name: str) -> Array:
         """The part in use."""
-        return self.arrays[name][tuple(slice(self.sizes[axis]) for axis in self.layout[name].axes)]
+        return self.arrays[name][tuple([slice(self.sizes[axis]) for axis in self.layout[name].axes])]
 
     def group(self, kind: Any) -> Any:
         """The NamedTuple `kind`, holding the whole arrays that its fields name."""
@@ -86,7 +101,7 @@ class Tables:
     def keep(self, axis: str, kept: Array) -> Array:
         """Move the ascending rows `kept` to the front, in place. Returns each old row's new number, or 0."""
         for array in self._saved_rows(axis):
-            step = 1 + _CHUNK_BYTES // max(array[:1].nbytes, 1)
+            step = 1 + _LARGE // max(array[:1].nbytes, 1)
             for start in range(0, len(kept), step):
                 chunk = kept[start : start + step]
                 array[start : start + len(chunk)] = array.take(chunk, axis=0)
@@ -107,12 +122,18 @@ class Tables:
 
     def nbytes(self, **sizes: int) -> int:
         """The memory in use, or what it would be with these sizes."""
-        sizes = self.sizes | sizes
-        specs = self.layout.values()
-        return sum(spec.dtype.itemsize * prod(map(sizes.__getitem__, spec.axes)) for spec in specs)
+        size_of = (self.sizes | sizes).__getitem__
+        return sum([cell * prod(map(size_of, axes)) for axes, cell in self._cell_bytes.items()])
 
     def row_bytes(self, axis: str, **sizes: int) -> int:
-        return self.nbytes(**sizes | {axis: 1}) - self.nbytes(**sizes | {axis: 0})
+        size_of = (self.sizes | sizes).__getitem__
+        return sum(
+            [
+                cell * prod(map(size_of, axes[1:]))
+                for axes, cell in self._cell_bytes.items()
+                if axes[0] == axis
+            ]
+        )
 
     def state(self) -> State:
         return {name: _bytes(self[name]) for name, spec in self.layout.items() if spec.saved}

@@ -1,0 +1,27 @@
+"""ADWIN bagging (Bifet et al. 2009): when any member's error rises, the worst member starts again."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from learners.contract import Batch
+from learners.ensembles.bagging import BagParameters
+from learners.pruned_sets.htps import Htps, HtpsParameters
+from learners.trees.drift import ADWIN
+from learners.trees.tables import Array, plain
+
+
+@dataclass(frozen=True)
+class AdwinHtpsParameters(BagParameters, HtpsParameters):
+    pass
+
+
+class AdwinHtps(Htps):
+    Parameters: ClassVar[type] = AdwinHtpsParameters
+    layout = Htps.layout | {"detectors": plain(ADWIN, "trees")}
+
+    def _run(self, batch: Batch, scores: Array, start: int, detectors: Array | None = None) -> int:
+        return super()._run(batch, scores, start, self.tables.arrays["detectors"])
+
+    def _forget(self, leaf: int, share: float) -> None:
+        super()._forget(leaf, share)
+        self.tables["detectors"][self.tables["trees"]["root"] == leaf] = 0
