@@ -1,6 +1,7 @@
 """A file's rows as the records of a stream: chosen, ordered, numbered and, if asked, labelled late."""
 
 import random
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -82,7 +83,7 @@ class Source:
         """The rows alone, each with its own labels."""
         shuffle, skip, limit = self.selection.shuffle, self.selection.skip, self.selection.limit
         stored = [] if shuffle is None else [orjson.dumps(row) for row in self.rows()]
-        stop = None if limit is None else skip + limit
+        skip, stop = min(skip, sys.maxsize), min(sys.maxsize if limit is None else skip + limit, sys.maxsize)
         order = list(range(len(stored)))
         random.Random(shuffle).shuffle(order)
         if shuffle is not None:

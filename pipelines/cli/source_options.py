@@ -94,10 +94,10 @@ class SourceOptions(FieldOptions):
     shuffle: Annotated[
         int | None, file_option(min=0, metavar="SEED", help="Shuffle the file first, in memory.")
     ] = None
-    skip: Annotated[int, file_option(min=0, max=10**15, metavar="N", help="Leave out the first N rows.")] = 0
-    limit: Annotated[
-        int | None, file_option(min=0, max=10**15, metavar="N", help="Take at most N rows of the file.")
-    ] = None
+    skip: Annotated[int, file_option(min=0, metavar="N", help="Leave out the first N rows.")] = 0
+    limit: Annotated[int | None, file_option(min=0, metavar="N", help="Take at most N rows of the file.")] = (
+        None
+    )
     repeat: Annotated[int, file_option(min=1, metavar="N", help="Go through those rows N times.")] = 1
     label_delay: Annotated[
         int, file_option(min=0, metavar="N", help="Send each row unlabelled, and its labels N rows later.")

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 from math import inf
 from unicodedata import normalize
 
@@ -94,8 +95,8 @@ class Dates:
 
     def read(self, cell: str) -> float | None:
         """None if the cell is no date."""
-        if self.pattern and (moments := parse_all(cell, [self.pattern])):
-            return epoch_seconds(moments[self.pattern])
+        if self.pattern and len(cell) < 100 and (moment := parse(cell, self.pattern)):
+            return epoch_seconds(moment)
         if not (dated := LOOKS_DATED.fullmatch(cell)):
             return None
         with suppress(ValueError):
@@ -103,18 +104,23 @@ class Dates:
         days = set(self.readings(dated[1]).values())
         if not days and not self.readings(dated[1], DAYS):
             return None  # a version, say
-        times = parse_all((dated[3] or "0:00").removesuffix("UTC").replace(" ", ""), TIMES)
-        if len(days) != 1 or not times:
+        clock = (dated[3] or "0:00").removesuffix("UTC").replace(" ", "")
+        time = next(filter(None, (parse(clock, pattern) for pattern in TIMES)), None)
+        if len(days) != 1 or not time:
             raise BadRecord(f"the date {show(cell)} is unclear; give its form, as in --date-format %d/%m/%Y")
-        return epoch_seconds(datetime.combine(days.pop(), next(iter(times.values())).timetz()))
+        return epoch_seconds(datetime.combine(days.pop(), time.timetz()))
 
 
 def parse_all(text: str, patterns: list[str]) -> dict[str, datetime]:
-    moments = {}
-    for pattern in patterns:
-        with suppress(ValueError, re.error):
-            moments[pattern] = datetime.strptime(text, pattern)
-    return moments
+    return {pattern: moment for pattern in patterns if (moment := parse(text, pattern))}
+
+
+@lru_cache(maxsize=2**14)
+def parse(text: str, pattern: str) -> datetime | None:
+    try:
+        return datetime.strptime(text, pattern)
+    except (ValueError, re.error):
+        return None
 
 
 def value_reader(sample: list[str], numbers: Numbers, dates: Dates) -> Callable[[str], float | str | None]:
