@@ -58,7 +58,7 @@ class InputOptions:
         return sources
 
     def since(self) -> int | None:
-        from pipelines.runtime.agents import LATEST
+        from pipelines.runtime.log import LATEST
 
         if self.start.lower() in ("earliest", "latest"):
             return LATEST if self.start.lower() == "latest" else None
@@ -124,19 +124,21 @@ def worker(
     ] = None,
 ) -> None:
     """Run a stream's agents until stopped. Start more workers, anywhere, to share the work."""
+    from pipelines.runtime.topics import Stream
+
+    stream, settings, cluster = Stream(name), model.settings(), kafka.cluster()
+    sources, since, mapping = inputs.sources(stream), inputs.since(), fields.mapping()
+    chosen = process.chosen(list(sources))
+
     from learners.model import Model
     from learners.model_file import read_model
     from pipelines.runtime.agents import learn_agent, output_agents, route_agents
     from pipelines.runtime.sources import ensure_stream
-    from pipelines.runtime.topics import Stream
     from pipelines.runtime.worker import Worker
     from pipelines.stages.learn import LearnSettings
     from pipelines.stages.route import RouteSettings
 
     start_logging()
-    stream, settings, cluster = Stream(name), model.settings(), kafka.cluster()
-    sources, since, mapping = inputs.sources(stream), inputs.since(), fields.mapping()
-    chosen = process.chosen(list(sources))
     if not sources and fields != FieldOptions():
         say("The field options apply to --input-topic and --labels-topic, so they have no effect here.")
     if "learn" in chosen:  # refuse now a model that could not be made or saved later

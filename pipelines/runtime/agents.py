@@ -10,8 +10,6 @@ from pipelines.stages.learn import Learn, LearnSettings, LearnTopics
 from pipelines.stages.outputs import Labelsets, Metrics, Predictions
 from pipelines.stages.route import Route, RouteLabels, RouteSettings
 
-LATEST = 2**62  # a time after every record's
-
 
 @dataclass(frozen=True)
 class Agent:

@@ -34,8 +34,8 @@ class Crew:
         self.agent, self.cluster, self.reader, self.fail = agent, cluster, reader, fail
         self.leases: dict[int, Lease] = {}
         self.assigned = False
-        self.wake: Callable[[], None] = lambda: None  # the consumer sets these two
-        self.rejoin: Callable[[], None] = lambda: None
+        self.wake: Callable[[], object] = lambda: None  # the consumer sets these two
+        self.rejoin: Callable[[], object] = lambda: None
         self._turn = threading.Semaphore(min(os.cpu_count() or 1, 4))  # bounds the memory of stages at work
         self._faults: Counter[int] = Counter()
         self._last_fault = 0.0

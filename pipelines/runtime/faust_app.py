@@ -7,6 +7,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import faust
@@ -15,7 +16,6 @@ from aiokafka.consumer import fetcher as aiokafka_fetcher
 from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from confluent_kafka import KafkaError
-from faust.app.base import BootStrategy
 from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
@@ -61,7 +61,7 @@ class PartitionRecords(aiokafka_fetcher.PartitionRecords):
         return marker is not None and ControlRecord.parse(marker.key) == ABORT_MARKER
 
 
-aiokafka_fetcher.PartitionRecords = PartitionRecords  # type: ignore[misc]
+aiokafka_fetcher.PartitionRecords = PartitionRecords
 
 
 class ConsumerThread(driver.AIOKafkaConsumerThread):
@@ -158,14 +158,14 @@ class Consumer(driver.Consumer):
     def _new_consumer_thread(self) -> ConsumerThread:
         return ConsumerThread(self, loop=self.loop, beacon=self.beacon)
 
-    async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, ConsumerMessage]]:  # type: ignore[override]
+    async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, ConsumerMessage]]:
         if not self.flow_active:
-            await self.wait(self.can_resume_flow)
+            await self.wait(self.can_resume_flow)  # type: ignore[arg-type]
         for delivery in await self.within(self._thread.fetch, timeout):
             task = delivery.lease.task
             place, generation = TP(task.agent.source, task.partition), self.app.consumer_generation_id
-            details = (0, 0.0, 0, None, None, delivery, None, 0, 0)
-            yield place, ConsumerMessage(*place, *details, tp=place, generation_id=generation)
+            details: Any = (0, 0.0, 0, None, None, delivery, None, 0, 0)  # only the value matters
+            yield place, ConsumerMessage(*place, *details, tp=place, generation_id=generation)  # type: ignore[misc]
 
     async def within(self, method: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:
         """Run `method` in the consumer's thread. Faust's own way there takes only two calls at a time."""
@@ -203,7 +203,7 @@ class AgentApp(faust.App):
 
     consumer: Consumer
 
-    class BootStrategy(BootStrategy):
+    class BootStrategy(faust.App.BootStrategy):
         enable_kafka_producer = False
 
     def __init__(self, crew: Crew) -> None:
@@ -226,7 +226,7 @@ class AgentApp(faust.App):
             async for lease, batch, size in deliveries:
                 lease.put(batch, size)
 
-        self.on_partitions_assigned.connect(self._assigned)
+        self.on_partitions_assigned.connect(self._assigned)  # type: ignore[arg-type]
         self.on_partitions_revoked.connect(self._revoked)
 
     def _new_transport(self) -> Transport:
@@ -240,8 +240,8 @@ class AgentApp(faust.App):
 
     async def _assigned(self, _: Any, assigned: set[TP], **__: Any) -> None:
         thread = self.consumer._thread
-        self.crew.wake = lambda: thread.thread_loop.call_soon_threadsafe(thread.wake) and None
-        self.crew.rejoin = lambda: thread.thread_loop.call_soon_threadsafe(thread.rejoin) and None
+        self.crew.wake = partial(thread.thread_loop.call_soon_threadsafe, thread.wake)
+        self.crew.rejoin = partial(thread.thread_loop.call_soon_threadsafe, thread.rejoin)
         self._published = {}
         self.crew.assign([place.partition for place in assigned])
 
@@ -250,16 +250,24 @@ class AgentApp(faust.App):
 
     async def supervise(self) -> None:
         """Run, and publish group offsets for lag tools, until something fails."""
+        starting = asyncio.create_task(self.start())  # it returns only once the group is joined, if ever
         try:
-            await self.start()
             while not self.crashed:
-                await self.consumer.within(self.consumer._thread.check)
+                if starting.done():
+                    starting.result()
+                if self._connected:
+                    await self.consumer.within(self.consumer._thread.check)
                 if self.crew.assigned:
                     await self._publish()
                 await asyncio.sleep(0.25)
             raise self.crash_reason or RuntimeError("Faust stopped")
         except errors.KafkaError as error:
             raise self._explain(error) from None
+
+    @property
+    def _connected(self) -> bool:
+        thread = self._consumer and self.consumer._thread
+        return bool(thread and thread._consumer and thread._consumer._coordinator)
 
     def _explain(self, error: errors.KafkaError) -> UserError:
         source, group = self.crew.agent.source, self.conf.id
@@ -279,7 +287,7 @@ class AgentApp(faust.App):
     async def finish(self) -> None:
         """Save the tasks and leave the group. The process ends next, without Faust's slow shutdown."""
         await asyncio.to_thread(self.crew.release, True)
-        if self.consumer._thread._consumer and self.consumer._thread._consumer._coordinator:
+        if self._connected:
             with suppress(errors.KafkaError, TimeoutError):
                 await self._publish()
                 await asyncio.wait_for(self.consumer.within(self.consumer._thread.leave), 2)

@@ -19,7 +19,7 @@ class Terms(NamedTuple):
     writer: Callable[[], Writer]
     room: int  # bytes that may wait for the task
     interval: float  # between commits, unless the room is full
-    wake: Callable[[], None]  # tells the fetcher that there is room
+    wake: Callable[[], object]  # tells the fetcher that there is room
     failed: Callable[["Lease", Exception], None]
 
 

@@ -5,6 +5,8 @@ from typing import NamedTuple, Protocol
 
 from pipelines.stages.contract import Message, Output
 
+LATEST = 2**62  # a time after every record's
+
 
 class Interrupted(Exception):  # noqa: N818
     """A fault that a new task gets over: being fenced, a lost connection, a broker that is away."""

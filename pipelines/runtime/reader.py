@@ -16,9 +16,8 @@ from confluent_kafka import (
 from confluent_kafka.admin import OffsetSpec
 
 from pipelines.runtime.admin import DENIALS, explain
-from pipelines.runtime.agents import LATEST
 from pipelines.runtime.cluster import QUIET, Cluster
-from pipelines.runtime.log import Identity, Interrupted
+from pipelines.runtime.log import LATEST, Identity, Interrupted
 from pipelines.stages.contract import Message
 
 REQUEST_SECONDS = 10
@@ -115,7 +114,7 @@ class KafkaReader:
 
 def take(events: list[Any], topic: str, stop: int) -> tuple[list[Message], bool]:
     """The messages before offset `stop`, and whether the events reach it."""
-    messages = []
+    messages: list[Message] = []
     for event in events:
         error = event.error()
         if error and error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:

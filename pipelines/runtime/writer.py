@@ -38,7 +38,7 @@ class CoordinatorWatch(logging.Logger):
         super().__init__("librdkafka")
         self.failure: str | None = None
 
-    def log(self, level: int, msg: object, *args: object, **_: object) -> None:  # type: ignore[override]
+    def log(self, level: int, msg: object, *args: object, **_: object) -> None:
         if args and args[0] == "FAIL" and "TxnCoordinator" in str(args[-1]):
             self.failure = str(args[-1])
 

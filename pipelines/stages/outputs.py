@@ -1,8 +1,12 @@
 """The three stages that read `NAME.scored` and write JSON."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
+import numpy as np
 import orjson
+from numpy.typing import NDArray
 
 from learners.arrays import from_array, nest, part, to_array
 from learners.contract import State
@@ -24,6 +28,23 @@ def scored_rows(messages: Iterable[Message]) -> Iterator[Scored]:
                 f"the record at offset {message.offset} was not written by the learn agent; "
                 "stop whatever else writes to the scored topic, then start afresh with `isoup reset`"
             ) from None
+
+
+def aligned(scored: Scored, labels: list[str]) -> Scored:
+    """`scored` with `labels` as its first columns. A model's only grow, unless --skip-lost sets it back."""
+    if scored.labels[: len(labels)] == labels:
+        return scored
+    names = list(dict.fromkeys(labels + scored.labels))
+    places = {name: index for index, name in enumerate(scored.labels)}
+    columns = [places.get(name, -1) for name in names]  # -1 takes the padding
+
+    def spread(matrix: NDArray[Any], blank: float) -> NDArray[Any]:
+        return np.ascontiguousarray(np.pad(matrix, ((0, 0), (0, 1)), constant_values=blank)[:, columns])
+
+    scores, truth = spread(scored.scores, np.nan), spread(scored.truth, np.nan)
+    return replace(
+        scored, labels=names, scores=scores, truth=truth, decisions=spread(scored.decisions, False)
+    )
 
 
 class Answers(Stage):
@@ -75,7 +96,7 @@ class Metrics(Stage):
 
     def process(self, messages: Sequence[Message]) -> Iterator[Output]:
         for scored in scored_rows(messages):
-            yield from map(self._output, self.windows.add(scored))
+            yield from map(self._output, self.windows.add(aligned(scored, self.windows.labels)))
 
     def preview(self) -> Iterator[Output]:
         if report := self.windows.preview():

@@ -1,0 +1,110 @@
+"""Whole workers on a backlog of 20NG, exactly-once, beside `replay` and Quix Streams + Vowpal Wabbit.
+
+A worker's time runs from its first assignment until no agent lags, so start-up does not count.
+"""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.common import Seconds, parser, print_table, rate, timed
+from benchmarks.rig import Rig, cpu_seconds, local_rig, output_of
+from learners.settings import ModelSettings
+from pipelines.cli.replay import send
+from pipelines.cli.source_options import SourceOptions
+from pipelines.cli.terminal import compile_kernels, result_of, say
+from pipelines.runtime.broker_process import Child
+from pipelines.runtime.topics import Stream
+from tests.fixtures.guarantee import Probe
+from tests.fixtures.kafka import read_json
+from tests.fixtures.workers import peak_megabytes
+
+CASES = {"1": (1, 1), "2": (1, 2), "2x2": (2, 2), "32": (1, 32)}  # workers, partitions
+
+
+class Run(NamedTuple):
+    name: str
+    rows: int
+    seconds: Seconds
+    megabytes: float | None = None
+    f1: float | None = None
+
+
+def follow(children: list[Child], first_line: str, done: Callable[[], bool]) -> tuple[Seconds, float]:
+    """Their time from `first_line` until `done()`, and the largest peak memory."""
+    before = {}
+    while len(before) < len(children):
+        for child in children:
+            if child not in before and first_line in output_of(child):
+                before[child] = cpu_seconds(child), time.perf_counter()
+        time.sleep(0.003)
+    while all(map(output_of, children)) and not done():
+        time.sleep(0.1)
+    cpu = sum(cpu_seconds(child) - start for child, (start, _) in before.items())
+    wall = time.perf_counter() - min(start for _, start in before.values())
+    megabytes = max(peak_megabytes(child.process.pid) for child in children)
+    for child in children:
+        child.stop()
+    return Seconds(cpu, wall), megabytes
+
+
+def run_workers(rig: Rig, stream: Stream, count: int, partitions: int, rows: int) -> Run:
+    probe = Probe(rig.cluster, stream)
+    seconds, megabytes = follow([rig.worker(stream) for _ in range(count)], "has partitions", probe.caught_up)
+    result = result_of({each["partition"]: each for each in read_json(rig.cluster, stream.metrics)}.values())
+    assert result["examples"] == rows
+    name = f"{count} worker{'s' * (count > 1)}, {partitions} partition{'s' * (partitions > 1)}"
+    return Run(name, rows, seconds, megabytes, result["measures"]["f1_micro"])
+
+
+def run_peer(rig: Rig, stream: Stream, python: Path, rows: int) -> Run:
+    probe, program = Probe(rig.cluster, stream), Path(__file__).with_name("quix_peer.py")
+    # -P keeps this folder, whose modules have common names, off the peer's path.
+    peer = Child([python, "-P", program, rig.cluster.brokers, stream.examples], rig.log())
+    rig.stack.callback(peer.stop)
+    ends = probe.ends(stream.examples)
+    seconds, megabytes = follow([peer], "consuming", lambda: probe.group_offsets("examples.peer") == ends)
+    report = read_json(rig.cluster, f"{stream.examples}.metrics")[-1]
+    return Run("Quix Streams + Vowpal Wabbit", rows, seconds, megabytes, report["f1_micro"])
+
+
+def main() -> None:
+    options = parser(__doc__)
+    options.add_argument("--passes", type=int, default=10, help="over the dataset, in each backlog")
+    options.add_argument("--dataset", default="20ng")
+    options.add_argument(
+        "--cases", nargs="+", choices=CASES, default=list(CASES), help="[workers x] partitions"
+    )
+    options.add_argument(
+        "--peer-python", type=Path, help="a Python with quixstreams, vowpalwabbit and orjson"
+    )
+    arguments = options.parse_args()
+    compile_kernels(ModelSettings())
+    runs = []
+    with local_rig() as rig:
+        for case in arguments.cases:
+            workers, partitions = CASES[case]
+            stream = rig.stream(partitions)
+            source = SourceOptions(data_dir=arguments.data_dir, repeat=arguments.passes).open(
+                arguments.dataset
+            )
+            seconds, counts = timed(lambda: send(source, rig.cluster, stream, partitions))  # noqa: B023
+            if case == "1":
+                runs.append(Run("`replay`, file to acknowledged", counts.rows, seconds))
+                if arguments.peer_python:
+                    runs.append(run_peer(rig, stream, arguments.peer_python, counts.rows))
+            runs.append(run_workers(rig, stream, workers, partitions, counts.rows))
+            say(f"measured {runs[-1].name} in {runs[-1].seconds.wall:.1f} s")
+    print_table(
+        f"Through Kafka: {arguments.dataset}, {runs[0].rows:,} rows",
+        ["", "rows per CPU-second", "rows per second", "peak MB", "micro-F1"],
+        [
+            (name, rate(rows, seconds.cpu), rate(rows, seconds.wall), mb and f"{mb:.0f}", f1 and f"{f1:.3f}")
+            for name, rows, seconds, mb, f1 in runs
+        ],
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,165 @@
+"""Long runs of faults in workers, and the large cases."""
+
+import random
+import re
+import signal
+import time
+from dataclasses import replace
+
+import orjson
+import pytest
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
+
+from pipelines.runtime.topics import ensure_topics
+from tests.fixtures import faults
+from tests.fixtures.driver import tickets
+from tests.fixtures.faults import planted
+from tests.fixtures.guarantee import WINDOW, Probe, load
+from tests.fixtures.kafka import create_topic, produce, read, read_json, wait_until
+from tests.fixtures.workers import peak_megabytes, write_large_model
+
+pytestmark = [pytest.mark.kafka, pytest.mark.chaos]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_workers_killed_frozen_and_stopped_at_random_moments(cluster, stream, start_worker, seed):
+    chance = random.Random(seed)
+    eager = planted(faults.constants, "task", {"REPLAY_SECONDS": (0.05, 0.05)})
+
+    def start():
+        return start_worker("--partitions", 3, *WINDOW, patch=eager)
+
+    workers = [start().ready(), start()]
+    with load(cluster, stream):
+        for _ in range(10):
+            time.sleep(chance.uniform(1, 5))
+            worker = workers.pop(chance.randrange(2))
+            assert worker.running, worker.output()
+            number = chance.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP])
+            worker.signal(number)
+            if number == signal.SIGSTOP:
+                time.sleep(chance.uniform(1, 6))  # on either side of the session timeout
+                worker.signal(signal.SIGCONT)
+            workers.append(worker if number == signal.SIGSTOP else start())
+    assert not Probe(cluster, stream).differences()
+    assert all(worker.running for worker in workers)
+
+
+def test_the_route_agent_passes_each_record_once_under_kill_9(cluster, stream, start_worker):
+    source = f"{stream.name}-tickets"
+    create_topic(cluster, source, 3)
+    options = ["--input-topic", source, "--partitions", 2, *WINDOW]
+    with load(cluster, stream, topic=source):
+        for nth in (3, 20, 50):
+            worker = start_worker(*options, patch=planted(faults.signal_in_transaction, "examples", "", nth))
+            assert worker.ended() == -signal.SIGKILL
+        start_worker(*options).ready()
+    probe = Probe(cluster, stream)
+    probe.catch_up(route=source)
+    sent, routed = (
+        sorted(record.key() for record in read(cluster, name)) for name in (source, stream.examples)
+    )
+    assert routed == sent
+    assert not probe.differences()
+
+
+def test_settings_change_in_a_rolling_restart(cluster, stream, start_worker):
+    old, probe = start_worker("--partitions", 2, *WINDOW).ready(), Probe(cluster, stream)
+    with load(cluster, stream):
+        probe.advances()
+        new = start_worker("--threshold", 0, "--top", 1, "--window", 20, "--set", "max_mb=8").ready()
+        probe.advances()
+        new.stop()  # its partition goes back to the old settings, after a replay under the new ones
+        time.sleep(4)
+        probe.advances()
+        start_worker("--threshold", 0, "--top", 1, "--window", 20, "--set", "max_mb=8").ready()
+        old.terminate()
+        time.sleep(2)
+        probe.advances()
+    probe.catch_up()
+    expected = [orjson.loads(value) for _, value in probe.uninterrupted()["predictions"]]
+    for ours, full in zip(read_json(cluster, stream.predictions), expected, strict=True):
+        assert ours["id"] == full["id"]
+        assert ours["scores"].items() <= full["scores"].items()
+    assert len(ours["scores"]) == 1
+    assert len(read_json(cluster, stream.labelsets)[-1]["labels"]) == 3
+    for partition in (0, 1):
+        reports = [report for report in probe.results()["metrics"] if report["partition"] == partition]
+        assert [report["window"]["index"] for report in reports] == list(range(len(reports)))
+        assert (reports[0]["window"]["examples"], reports[-1]["window"]["examples"]) == (50, 20)
+
+
+def test_a_100_mb_model_is_restored_after_compaction_and_after_it_has_shrunk(
+    broker, cluster, stream, start_worker, tmp_path
+):
+    ensure_topics(cluster, stream)
+    state, probe = stream.state("learn"), Probe(cluster, stream)
+    eager = {"segment.ms": "500", "min.cleanable.dirty.ratio": "0", "delete.retention.ms": "0"}
+    entries = [ConfigEntry(*item, incremental_operation=AlterConfigOpType.SET) for item in eager.items()]
+    resource = ConfigResource("topic", state, incremental_configs=entries)
+    probe.reader.admin.incremental_alter_configs([resource])[resource].result()
+
+    def compacted_to(megabytes):
+        produce(cluster, stream.examples, tickets(1))  # the open segment is never compacted
+        time.sleep(0.6)
+        try:
+            return (
+                sum(path.stat().st_size for path in broker.folder.glob(f"*/{state}-0/*.log"))
+                < megabytes * 1e6
+            )
+        except FileNotFoundError:
+            return False
+
+    def restored(worker):
+        return float(worker.ready().logged(r"learn\[0\] restored (\S+) MB")[1])
+
+    model = write_large_model(tmp_path / "model")
+    worker = start_worker("--warm-start", model, *WINDOW).ready()
+    produce(cluster, stream.examples, tickets(100))
+    probe.catch_up()
+    worker.terminate()
+    worker = start_worker(*WINDOW)
+    assert restored(worker) >= 100
+    wait_until(lambda: compacted_to(120), what="one snapshot to be left")
+    worker.stop()
+    worker = start_worker(*WINDOW)
+    assert restored(worker) >= 100
+    assert not probe.differences(warm_start=model)
+    worker.terminate()
+
+    worker = start_worker("--set", "max_mb=20").ready()
+    wait_until(lambda: compacted_to(25), what="the surplus chunks to go")
+    worker.stop()
+    assert restored(start_worker("--set", "max_mb=20")) < 25
+
+
+@pytest.mark.parametrize("partitions", [1, 32])
+def test_a_backlog_of_a_million_records_is_taken_in_bounded_memory(cluster, stream, start_worker, partitions):
+    ensure_topics(cluster, stream, partitions)
+    labelled = [record for record in tickets(1500) if {"text", "labels"} <= record.keys()][:1000]
+    values = [
+        orjson.dumps({"text": record["text"], "labels": record["labels"], "note": "x" * 600})
+        for record in labelled
+    ]
+    for part in range(32):
+        config = {"compression.type": "lz4"}
+        produce(cluster, stream.examples, (values * 32)[:31_250], config, partition=part % partitions)
+    worker = start_worker().ready()
+    Probe(cluster, stream).catch_up(240)
+    assert peak_megabytes(worker.process.pid) < 500
+
+    def predicted():
+        latest = {report["partition"]: report for report in read_json(cluster, stream.metrics)}
+        return sum(report["total"]["counts"]["predicted"] for report in latest.values())
+
+    wait_until(lambda: predicted() == 1_000_000, 20)
+    assert "WARNING" not in worker.output()
+
+
+def test_a_damaged_snapshot_and_another_learner_stop_the_worker(cluster, stream, start_worker):
+    start_worker().ready().terminate()
+    assert "made with --learner isoup" in start_worker("--learner", "isoup-rt").failure()
+    progress = Probe(cluster, stream).progress()
+    damaged = replace(progress, snapshot=replace(progress.snapshot, checksum=1))
+    produce(cluster, stream.state("learn"), [damaged.encode()], key="progress")
+    assert re.search(r"learn\[0\]: its state is damaged.*isoup reset", start_worker().failure())

@@ -1,0 +1,72 @@
+"""The thread around a task: what shares a commit, and how much may wait."""
+
+import threading
+from types import SimpleNamespace
+
+from pipelines.runtime.lease import Lease, Terms
+from pipelines.runtime.log import Batch
+from pipelines.stages.contract import Message
+from tests.fixtures.kafka import wait_until
+
+
+class HeldTask:
+    """Notes its batches, and stays in a step while `gate` is closed."""
+
+    name = "held"
+
+    def __init__(self, seconds_a_message=0.0):
+        self.progress = SimpleNamespace(offset=0)
+        self.batches, self.saved, self.cost = [], None, seconds_a_message
+        self.gate = threading.Event()
+
+    def open(self, writer):
+        pass
+
+    def step(self, batch):
+        if batch:
+            self.batches.append(batch)
+            self.busy_seconds = self.cost * len(batch.messages)
+            self.gate.wait()
+
+    def save(self, final):
+        self.saved = final
+
+
+def start(task):
+    lease = Lease(task, Terms(lambda: None, 100, 0, lambda: None, None))
+    lease.start()
+    wait_until(lambda: lease.room)
+    return lease
+
+
+def deliver(lease, count, size):
+    offsets = range(lease.cursor, lease.cursor + count)
+    batch = Batch([Message(offset, 0, None, b"") for offset in offsets], offsets.start, offsets.stop + 1)
+    lease.fetched(batch, size)
+    lease.put(batch, size)
+
+
+def test_what_arrives_during_a_commit_shares_the_next_and_fills_the_room():
+    lease = start(task := HeldTask())
+    deliver(lease, 1, 10)
+    wait_until(lambda: task.batches)
+    deliver(lease, 2, 60)
+    assert lease.room == 40
+    deliver(lease, 3, 60)
+    assert lease.room == 0
+    task.gate.set()
+    wait_until(lambda: len(task.batches) == 2)
+    assert [(len(messages), start, end) for messages, start, end in task.batches] == [(1, 0, 2), (5, 2, 9)]
+    assert lease.room == 100
+    lease.end(final=True)
+    lease.join()
+    assert (task.saved, lease.sound) == (True, True)
+
+
+def test_a_slow_stage_gets_small_steps_that_follow_on():
+    lease = start(task := HeldTask(seconds_a_message=0.05))
+    task.gate.set()
+    deliver(lease, 94, 10)
+    wait_until(lambda: task.batches and task.batches[-1].end == 95)
+    lease.end(final=False)
+    assert [(start, end) for _, start, end in task.batches] == [(0, 64), (64, 74), (74, 84), (84, 95)]

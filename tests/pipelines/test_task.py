@@ -1,0 +1,305 @@
+"""Transactions, snapshots and recovery, without a broker."""
+
+import zlib
+from dataclasses import replace
+
+import numpy as np
+import orjson
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from learners.arrays import pack
+from learners.errors import UserError
+from learners.evaluation.offline import evaluate
+from learners.evaluation.prequential import Prequential
+from learners.model import Model
+from learners.model_file import write_model
+from learners.settings import HoldSettings
+from pipelines.runtime import checkpoints, recovery
+from pipelines.runtime.agents import learn_agent
+from pipelines.runtime.export import read_model
+from pipelines.runtime.log import Batch, Identity, Interrupted
+from pipelines.runtime.task import Task
+from pipelines.stages.learn import LearnSettings
+from tests.fixtures.driver import SETTINGS, Driver, tickets
+
+STATE, EXAMPLES = "s.state.learn", "s.examples"
+RECORDS = [*tickets(100), b"bad", *tickets(100, 100), {"flush": True}]
+EVENTS = ["step", "step", "save", "before", "after", "crash", "rebalance", "compact", "torn save"]
+
+
+@pytest.fixture(autouse=True)
+def small_chunks_and_no_timed_snapshots(monkeypatch):
+    monkeypatch.setattr(checkpoints, "CHUNK_BYTES", 1000)
+    monkeypatch.setattr("pipelines.runtime.task.REPLAY_SECONDS", (1e9, 1e9))
+
+
+def chunks_written(driver):
+    return sum(message.key.startswith(b"chunk") for message in driver.log.messages[STATE, 0])
+
+
+def suffer(driver, event, index, size):
+    task = driver.tasks[index]
+    try:
+        driver.log.fault = {"before": "before", "after": "after", "torn save": "before"}.get(event)
+        if event == "compact":
+            driver.log.compact(task.agent.state_topic)
+        elif event == "rebalance":
+            driver.open(task)
+        elif event == "crash":
+            raise Interrupted
+        elif "save" in event:
+            task.save(final=True)
+        else:
+            driver.step(task, size)
+        driver.log.fault = None
+    except Interrupted:
+        driver.log.fault = None
+        driver.tasks[index] = driver.open(Task(task.agent, 0, driver.log, task.turn))
+
+
+@settings(max_examples=40, suppress_health_check=["function_scoped_fixture"])
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(EVENTS), st.sampled_from([0, 0, 0, 1, 2, 3, 3]), st.integers(1, 60)),
+        min_size=10,
+        max_size=50,
+    )
+)
+def test_any_run_of_faults_gives_the_results_of_an_uninterrupted_run(events):
+    driver = Driver().feed(RECORDS)
+    for event in events:
+        suffer(driver, *event)
+    assert driver.run().results() == Driver().feed(RECORDS).run().results()
+
+
+def test_without_the_silent_replay_a_crash_changes_the_results(monkeypatch):
+    monkeypatch.setattr(recovery, "replay", lambda *_: None)
+    driver = Driver().feed(RECORDS)
+    for event in ("step", "crash"):
+        suffer(driver, event, 0, 60)
+    assert driver.run().results() != Driver().feed(RECORDS).run().results()
+
+
+def test_an_old_owner_is_fenced_and_does_not_keep_its_model():
+    driver = Driver().feed(RECORDS)
+    old = driver.task("learn")
+    driver.step(old, 30)
+    stage = old.stage
+    assert driver.open(old).stage is stage
+    driver.restart()
+    driver.step(driver.task("learn"), 30)
+    with pytest.raises(Interrupted, match="fenced"):
+        driver.step(old, 30)
+    driver.tasks[0] = driver.open(old)
+    assert old.stage is not stage
+    assert driver.run().results() == Driver().feed(RECORDS).run().results()
+
+
+def test_a_batch_that_does_not_follow_on_is_refused():
+    with pytest.raises(Interrupted, match="from offset 5"):
+        Driver().task("learn").step(Batch([], 5, 9))
+
+
+def test_a_clean_stop_leaves_nothing_to_replay():
+    driver = Driver().feed(RECORDS[:90]).run()
+    driver.stop()
+    driver.log.expire(EXAMPLES)
+    driver.log.expire("s.scored")
+    driver.restart()
+    assert driver.feed(RECORDS[90:]).run().results() == Driver().feed(RECORDS).run().results()
+
+
+def test_markers_move_the_snapshot_on_without_writing_it_again():
+    driver = Driver().feed(RECORDS[:90]).run()
+    driver.stop()
+    written = chunks_written(driver)
+    driver.log.ends[EXAMPLES, 0] += 3
+    driver.run().stop()
+    driver.log.expire(EXAMPLES)
+    driver.restart()
+    assert (chunks_written(driver), driver.task("learn").progress.offset) == (written, 93)
+
+
+def test_a_slow_stream_is_saved_in_time_and_an_idle_one_not_again(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("time.monotonic", lambda: now[0])
+    driver = Driver().feed(RECORDS[:5]).run()
+    assert driver.task("learn").progress.records == 5
+    now[0] += 301
+    driver.task("learn").step()
+    assert driver.task("learn").progress.records == 0
+    end = driver.log.ends[STATE, 0]
+    now[0] += 10_000
+    driver.task("learn").step()
+    assert driver.log.ends[STATE, 0] == end
+
+
+def test_a_snapshot_is_taken_when_a_replay_would_be_costly(monkeypatch):
+    monkeypatch.setattr("pipelines.runtime.task.REPLAY_SECONDS", (0, 0))
+    assert Driver().feed(RECORDS).run().task("learn").progress.records == 0
+
+
+def test_a_model_that_shrank_leaves_no_chunks_behind():
+    waiting = [{"id": str(row), "text": "word " * 200} for row in range(50)]
+    driver = Driver().feed(waiting).run()
+    driver.stop()
+    large = driver.task("learn").progress.snapshot
+    driver.restart(hold=HoldSettings(max_mb=0))
+    driver.feed(waiting[:1]).run().stop()
+    driver.log.compact(STATE)
+    driver.restart(hold=HoldSettings(max_mb=0))
+    assert chunks_written(driver) == driver.task("learn").progress.snapshot.chunks < large.chunks
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"settings": replace(SETTINGS, threshold=0.2, max_mb=2)},
+        {"window": 20, "top": 1},
+        {"hold": HoldSettings(1e-5)},
+    ],
+)
+def test_a_replay_uses_the_settings_of_its_time(change):
+    def results(clean):
+        driver = Driver()
+        for options, records in ((change, RECORDS[:90]), ({}, RECORDS[90:170]), ({}, RECORDS[170:])):
+            driver.feed(records).run()
+            if clean:
+                driver.stop()
+            driver.restart(**options)
+        return driver.results()
+
+    assert results(clean=False) == results(clean=True) != Driver().feed(RECORDS).run().results()
+
+
+def change_last(driver, key, change):
+    messages = driver.log.messages[STATE, 0]
+    index = max(index for index, message in enumerate(messages) if message.key == key)
+    messages[index] = messages[index]._replace(value=change(messages[index].value))
+
+
+def change_progress(**changes):
+    return lambda driver: change_last(
+        driver, b"progress", lambda value: orjson.dumps(orjson.loads(value) | changes)
+    )
+
+
+def plant(data):
+    """A snapshot whose checksum is right."""
+
+    def harm(driver):
+        snapshot = checkpoints.Snapshot(driver.log.ends[STATE, 0], len(data), zlib.crc32(data), 0)
+        for key, value in checkpoints.chunk_records(data, None):
+            driver.log.append(STATE, 0, key, value)
+        driver.log.append(
+            STATE, 0, b"progress", replace(driver.task("learn").progress, snapshot=snapshot).encode()
+        )
+
+    return harm
+
+
+HARMS = {
+    "flipped bit": (
+        lambda driver: change_last(driver, b"chunk-0", lambda value: b"\1" + value[1:]),
+        "checksum",
+    ),
+    "lost chunk": (lambda driver: change_last(driver, b"chunk-0", lambda _: None), "damaged.*isoup reset"),
+    "state expired": (
+        lambda driver: driver.log.expire(STATE, before=driver.log.ends[STATE, 0] - 2),
+        "missing",
+    ),
+    "progress expired": (
+        lambda driver: driver.log.expire(STATE, before=driver.log.ends[STATE, 0] - 1),
+        "deleted",
+    ),
+    "progress cut": (
+        lambda driver: change_last(driver, b"progress", lambda value: value[:20]),
+        "cannot be read",
+    ),
+    "progress a list": (lambda driver: change_last(driver, b"progress", lambda _: b"[]"), "cannot be read"),
+    "negative offset": (change_progress(offset=-1), "cannot be read"),
+    "no snapshot": (change_progress(snapshot=None), "names no snapshot"),
+    "newer format": (change_progress(format=2), "format 2.*upgrade"),
+    "not arrays": (plant(b"nonsense"), "damaged"),
+    "other arrays": (plant(pack({"x": np.zeros(3)})), "damaged"),
+    "input expired": (lambda driver: driver.log.expire(EXAMPLES, before=9), "offsets 0 to 8 .* --skip-lost"),
+    "input compacted": (lambda driver: driver.log.compact(EXAMPLES), "held 90 records and now hold 1"),
+    "input truncated": (lambda driver: driver.log.ends.subtract([(EXAMPLES, 0)]), "ends at offset 89"),
+    "input recreated": (
+        lambda driver: driver.log.identities.update({EXAMPLES: Identity("new", 1)}),
+        "made again",
+    ),
+    "input enlarged": (
+        lambda driver: driver.log.identities.update({EXAMPLES: Identity(EXAMPLES, 2)}),
+        "1 to 2",
+    ),
+}
+
+
+@pytest.mark.parametrize(("harm", "message"), HARMS.values(), ids=HARMS)
+def test_what_cannot_be_recovered_is_refused_with_the_cause(harm, message):
+    driver = Driver().feed(RECORDS[:90]).run()
+    harm(driver)
+    end = driver.log.ends[STATE, 0]
+    with pytest.raises(UserError, match=message):
+        driver.restart()
+    assert driver.log.ends[STATE, 0] == end
+
+
+def test_another_learner_than_the_snapshots_is_refused():
+    with pytest.raises(
+        UserError, match=rf"made with --learner {SETTINGS.learner}.*not --learner brknn.*--stream"
+    ):
+        Driver().restart(replace(SETTINGS, learner="brknn"))
+
+
+def test_skip_lost_goes_on_from_what_is_left_and_is_needed_only_once():
+    driver = Driver().feed(RECORDS[:50]).run().feed(RECORDS[50:100])
+    driver.log.expire(EXAMPLES, before=70)
+    driver.restart(skip_lost=True)
+    driver.restart()
+    offsets = [output["offset"] for output in driver.run().json("labelsets")]
+    assert offsets == [offset for offset in (*range(50), *range(70, 100)) if "text" in RECORDS[offset]]
+
+
+def test_metrics_stay_with_their_labels_when_lost_input_has_reordered_the_models():
+    driver = Driver().feed([{"text": "x", "labels": [label]} for label in "aab"]).run()
+    driver.log.expire(EXAMPLES)
+    driver.restart(skip_lost=True)
+    driver.feed([{"text": "x", "labels": [label]} for label in "bc"] + [{"flush": True}]).run()
+    labels = driver.results()["metrics"][-1]["total"]["labels"]
+    assert {name: counts["tp"] + counts["fn"] for name, counts in labels.items()} == {"a": 2, "b": 2, "c": 1}
+
+
+def learnt(records):
+    prequential = Prequential(Model(SETTINGS))
+    evaluate(prequential, records)
+    return prequential.model
+
+
+def scores(model):
+    rows = Prequential(model).process([(0, 0.0, {"id": "x", "text": "card locked", "features": {"size": 2}})])
+    return next(rows).score_objects()
+
+
+def test_a_warm_start_applies_to_a_new_stream_only(tmp_path):
+    write_model(learnt(tickets(100)), tmp_path / "model")
+    driver = Driver(warm_start=tmp_path / "model").feed([{"text": "password locked"}]).run()
+    (tmp_path / "model").unlink()
+    driver.restart(warm_start=tmp_path / "model")
+    driver.feed([{"text": "invoice refund"}]).run()
+    assert [output["labels"][0] for output in driver.json("labelsets")] == ["login", "billing"]
+
+
+def test_export_replays_up_to_the_last_commit_and_writes_nothing(caplog):
+    driver, agent = Driver().feed(tickets(60)).run(), learn_agent(Driver.stream, LearnSettings(None))
+    driver.stop()
+    driver.feed(tickets(60, 60)).run().feed(tickets(9, 120))
+    ends = driver.log.ends.copy()
+    assert scores(read_model(agent, 0, driver.log)) == scores(learnt(tickets(60) + tickets(60, 60)))
+    assert driver.log.ends == ends
+    driver.log.expire(EXAMPLES)
+    assert scores(read_model(agent, 0, driver.log)) == scores(learnt(tickets(60)))
+    assert "lacks its last" in caplog.text
