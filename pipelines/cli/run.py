@@ -55,6 +55,7 @@ def run(
         )
         cluster, broker = prepare(stack, kafka, settings)
         partitions = ensure_topics(cluster, stream, partitions)
+        trial = stack.enter_context(closing(Trial(cluster, stream, partitions)))
         options = {
             **vars(model),
             **vars(hold),
@@ -66,8 +67,7 @@ def run(
         }
         worker = start_worker(options, folder)
         stack.callback(worker.stop, patience=0 if broker else 10)  # only a lasting cluster needs a snapshot
-        processes = {"the local Kafka": broker, "the worker": worker} if broker else {"the worker": worker}
-        trial = stack.enter_context(closing(Trial(cluster, stream, partitions, processes)))
+        trial.processes = ({"the local Kafka": broker} if broker else {}) | {"the worker": worker}
         feed(trial, source, cluster, rate)
     if not broker:
         say(f"The topics {stream.prefix}* stay on the cluster.")

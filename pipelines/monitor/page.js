@@ -110,7 +110,7 @@ function draw() {
   document.title = `${stream} – isoup`;
   $("stream").textContent = stream;
   $("state").textContent = $("state").className = state;
-  const behind = Object.entries(lag).filter(([, offsets]) => offsets > 1);
+  const behind = Object.entries(lag).filter(([agent, offsets]) => offsets >= 100 && (agent !== "learn" || !merged));
   $("note").textContent = problem ?? [
     merged ? `${merged.learner}, last report ${duration(time - merged.reported)} ago` : "No metrics yet",
     ...behind.map(([agent, offsets]) => `${agent} is ${count(offsets)} behind`),
@@ -128,7 +128,7 @@ function draw() {
   const columns = {
     [`${headline}, recent`]: (view) => figure(view.recent.measures[headline]),
     [`${headline}, total`]: (view) => figure(view.total.measures[headline]),
-    "examples a second": (view) => count(view.throughput),
+    "examples/s": (view) => count(view.throughput),
     lag: (view) => count(view.lag),
     threshold: (view) => figure(view.threshold),
     held: (view) => count(view.held),

@@ -12,9 +12,10 @@ from pipelines.monitor.watch import Status
 
 COLOURS = {"live": "green", "waiting": "yellow", "stale": "yellow", "unreachable": "red"}
 CHARTED = (
-    *("f1_micro", "f1_macro", "precision_micro", "recall_micro", "accuracy", "ranking_loss"),
+    *("f1_micro", "f1_macro", "precision_micro", "recall_micro", "ranking_loss"),
     *("mae", "rmse", "relative_mae"),
 )
+NOTABLE_LAG = 100
 Cell = str | Text
 
 
@@ -22,7 +23,7 @@ def render(status: Status, width: int) -> RenderableType:
     merged = status["merged"]
     parts: list[RenderableType] = [title(status)]
     if merged:
-        parts += [counters(merged), trends(status, max(width - 44, 10)), partitions(status), weakest(merged)]
+        parts += [counters(merged), trends(status, max(width - 42, 10)), weakest(merged), partitions(status)]
     else:
         waiting = f"; {count(status['lag']['learn'])} records are waiting" if "learn" in status["lag"] else ""
         parts.append(Text(f"No metrics yet{waiting}.", "dim"))
@@ -35,8 +36,9 @@ def title(status: Status) -> Text:
     if merged:
         age = duration(status["time"] - merged["reported"])
         line.append(f"  {printable(merged['learner'])}, last report {age} ago", "dim")
-    if behind := [f"{agent} {count(lag)}" for agent, lag in status["lag"].items() if lag > 1]:
-        line.append(f"  lag: {', '.join(behind)}", "dim")
+    for agent, lag in status["lag"].items():
+        if agent != "learn" and lag >= NOTABLE_LAG:
+            line.append(f"  {agent} is {count(lag)} behind", "yellow")
     if status["problem"]:
         line.append(f"\n{printable(status['problem'])}", "red")
     return line
@@ -69,7 +71,7 @@ def trends(status: Status, room: int) -> Table:
             ["drift", "", "", Text("".join("▲" if point["drift"] else " " for point in history), "red")]
         )
     for name, label in (("throughput", "examples/s"), ("lag", "lag")):
-        line = Text(sparkline([sample[name] for sample in samples], low=0), "magenta")
+        line = Text(sparkline([sample[name] for sample in samples], low=0), "green")
         rows.append([label, count(merged[name]), "", line])
     result = table(["", "recent", "total", "over time"], rows)
     result.columns[-1].justify = "left"
@@ -78,7 +80,7 @@ def trends(status: Status, room: int) -> Table:
 
 def partitions(status: Status) -> Table:
     measure = headline(status["merged"]["total"]["measures"])
-    views = status["partitions"] + [status["merged"]] * (len(status["partitions"]) > 1)
+    views = [status["merged"]] * (len(status["partitions"]) > 1) + status["partitions"]
     rows = [
         [
             str(view.get("partition", "all")),

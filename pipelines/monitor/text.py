@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-BARS = "▁▂▃▄▅▆▇█"
+BARS = "▁▂▃▄▅▆"  # taller ones would touch the row above
 ABSENT = "–"
 
 
@@ -33,4 +33,6 @@ def sparkline(values: Sequence[float | None], low: float | None = None) -> str:
     known = [value for value in values if value is not None]
     least = min(known, default=0) if low is None else low
     span = max(known, default=0) - least or 1
-    return "".join(" " if value is None else BARS[round((value - least) / span * 7)] for value in values)
+    return "".join(
+        " " if value is None else BARS[round((value - least) / span * (len(BARS) - 1))] for value in values
+    )

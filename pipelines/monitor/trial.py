@@ -12,12 +12,9 @@ from pipelines.runtime.topics import Stream
 
 
 class Trial:
-    """`processes` are those whose end is a failure, by name, the most fundamental first."""
-
-    def __init__(
-        self, cluster: Cluster, stream: Stream, partitions: int, processes: dict[str, Child]
-    ) -> None:
-        self.stream, self.partitions, self.processes = stream, partitions, processes
+    def __init__(self, cluster: Cluster, stream: Stream, partitions: int) -> None:
+        self.stream, self.partitions = stream, partitions
+        self.processes: dict[str, Child] = {}  # whose end is a failure, by name; the most basic first
         self.admin = cluster.connect()
         self.reader = MetricsReader(cluster, stream)
         self.reader.follow([0] * partitions)
@@ -33,7 +30,8 @@ class Trial:
         self.reports |= {entry.partition: entry.report for entry in self.reader.poll(seconds)}
         for name, child in self.processes.items():
             if not child.running:
-                raise UserError(f"{name} stopped: {last_words(child)}")
+                # Not a UserError, after which replay would wait for a dead Kafka to take what is queued.
+                raise ChildProcessError(f"{name} stopped: {last_words(child)}")
 
     def finish(self, on_progress: Callable[[], None]) -> None:
         """Wait until all input that has been sent is in the metrics, the predictions and the labelsets."""

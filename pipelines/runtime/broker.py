@@ -153,7 +153,7 @@ class LocalBroker:
             raise UserError(f"{self.folder} is in use by another broker") from None
 
     def _run(self, *arguments: str) -> Child:
-        self.child = Child([*java_command(), *arguments], self.folder / "isoup-kafka.log")
+        self.child = Child([*java_command(self.folder), *arguments], self.folder / "isoup-kafka.log")
         return self.child
 
     def _settings(self) -> dict[str, object]:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from functools import cache
+from pathlib import Path
 
 import jgo
 from jgo.util.java import JavaLocator
@@ -25,10 +26,18 @@ FLAGS = [
 ]
 
 
+def java_command(scratch: Path) -> list[str]:
+    """The command that runs one of Kafka's classes, up to the name of the class.
+
+    The codecs unpack their libraries into `scratch`, and a killed Java leaves them there.
+    """
+    java, jars = installation()
+    return [java, *FLAGS, f"-Djava.io.tmpdir={scratch}", "-cp", jars]
+
+
 @cache
-def java_command() -> list[str]:
-    """The command that runs one of Kafka's classes, up to the name of the class."""
-    return [find_java(), *FLAGS, "-cp", class_path()]
+def installation() -> tuple[str, str]:
+    return find_java(), class_path()
 
 
 def find_java() -> str:

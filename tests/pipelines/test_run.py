@@ -40,10 +40,10 @@ def assert_equals_evaluate(printed, isoup, *arguments):
         assert streamed[key] == offline[key]
 
 
-def worker_of(command):
+def process_of(command, argument):
     def find():
         assert command.process.poll() is None, command.err.read_text()
-        return [process for process in command.family() if "worker" in process.cmdline()]
+        return [process for process in command.family() if argument in process.cmdline()]
 
     return wait_until(find, 200)[0]
 
@@ -85,16 +85,18 @@ def test_malformed_row_stops_everything_with_its_line(start, files, tmp_path):
     assert re.match(rf"isoup: .*broken\.arff\D+{len(lines) + 1}\b.*{ROWS} rows were sent", error)
 
 
-def test_dead_worker_stops_everything(start, files):
+@pytest.mark.parametrize(("argument", "name"), [("worker", "the worker"), ("kafka.Kafka", "the local Kafka")])
+def test_dead_worker_or_broker_stops_everything(start, files, argument, name):
     command = start("run", files[Task.CLASSIFICATION], "--rate", 10)
-    worker_of(command).kill()
-    assert "isoup: the worker stopped: killed by signal 9" in command.finish(2)
+    process_of(command, "worker")
+    process_of(command, argument).kill()
+    assert command.finish(2).endswith(f"isoup: {name} stopped: killed by signal 9\n")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_ctrl_c_or_sigterm_stops_everything(start, files, number):
     command = start("run", files[Task.CLASSIFICATION], "--rate", 10)
-    worker_of(command)
+    process_of(command, "worker")
     os.killpg(command.process.pid, number)
     assert "Traceback" not in command.finish(128 + number)
 

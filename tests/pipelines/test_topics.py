@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
@@ -12,8 +13,8 @@ from hypothesis import strategies as st
 
 from learners.errors import UserError
 from pipelines.runtime.broker import LocalBroker
-from pipelines.runtime.topics import Stream, ensure_topics
-from tests.fixtures.kafka import create_topic, produce, read_json, wait_until
+from pipelines.runtime.topics import DAY, Stream, ensure_topics, log_config
+from tests.fixtures.kafka import create_topic, produce, read, read_json, wait_until
 
 pytestmark = pytest.mark.kafka
 
@@ -98,6 +99,19 @@ def test_topic_that_does_not_fit_is_refused_and_nothing_is_made(
     with pytest.raises(UserError, match=f"{stream.prefix}{topic} .*{cause}"):
         ensure_topics(cluster, stream, 2)
     assert list(topics_of(cluster, stream)) == [stream.prefix + topic]
+
+
+def test_year_old_records_of_the_user_outlast_retention_until_learnt(cluster, stream, start_worker):
+    long_ago = int(1000 * time.time()) - 365 * DAY
+    create_topic(cluster, tickets := f"{stream.name}-tickets", config={"retention.ms": "-1"})
+    produce(cluster, tickets, [{"id": "a", "text": "old"}, b"broken"], timestamp=long_ago)
+    start_worker("--input-topic", tickets, "--agents", "route")
+    read(cluster, stream.examples, 2)
+
+    create_topic(cluster, control := f"{stream.name}-control", config=log_config(days=30))
+    produce(cluster, control, [{"id": "a"}], timestamp=long_ago)
+    wait_until(lambda: not read(cluster, control), what="retention to delete the control")
+    assert len(read(cluster, stream.examples)) == 2
 
 
 @pytest.mark.slow
