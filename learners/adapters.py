@@ -1,8 +1,8 @@
 """Any learner behind River's and scikit-learn's method names."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from itertools import pairwise
-from math import hypot
+from math import hypot, isnan
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from learners.contract import SCORE
 from learners.model import Model, Result
 from learners.model_file import read_model, write_model
-from learners.records import MAX_MAGNITUDE, MAX_WEIGHT, Features, Truth
+from learners.records import MAX_MAGNITUDE, MAX_WEIGHT, Truth
 from learners.rows import Row
 from learners.settings import ModelSettings, Task
 from learners.vocabulary import numeric_features
@@ -42,25 +42,35 @@ class Estimator:
         seed: int = ModelSettings.seed,
         **parameters: Any,
     ) -> None:
-        self.model = Model(ModelSettings(learner, parameters, Task(task), seed, threshold, max_mb))
+        self._model = Model(ModelSettings(learner, parameters, Task(task), seed, threshold, max_mb))
+        self._unlearnt: list[Row] = []  # they go with the next prediction, which saves a call
+
+    @property
+    def model(self) -> Model:
+        if self._unlearnt:
+            self._catch_up()
+        return self._model
 
     def learn_one(self, x: Example, y: Mapping[Any, Any] | list[str] | set[str], w: float = 1.0) -> None:
         """`y` gives values by name, or lists the labels that apply."""
-        truth: Truth = {str(name): y[name] for name in y} if isinstance(y, Mapping) else sorted(map(str, y))
-        row = Row(features_of(x), truth, w)
-        self._check(list(truth.values()) if isinstance(truth, dict) else [], w)
-        self.model.add_labels(truth)
-        self.model.process([row])
+        features, labels = features_of(x), self._model.labels
+        truth: Truth = sorted(map(str, y)) if isinstance(y, list | set | tuple) else named(y)
+        self._check(set(truth.values()) if isinstance(truth, dict) else (), [w])
+        if not all(map(labels.__contains__, truth)):
+            self.model.add_labels(truth)
+        self._unlearnt.append(Row(features, truth, w))
+        if len(self._unlearnt) == BATCH:
+            self._catch_up()
 
     def predict_proba_one(self, x: Example) -> dict[str, dict[bool, float]]:
-        scores = self.model.process([Row(features_of(x), mode=SCORE)]).scores[0].tolist()
+        scores = self._catch_up(Row(features_of(x), mode=SCORE)).scores[-1].tolist()
         return {
             name: {False: 1 - score, True: score} for name, score in zip(self.labels, scores, strict=True)
         }
 
     def predict_one(self, x: Example) -> dict[str, Any]:
-        result = self.model.process([Row(features_of(x), mode=SCORE)])
-        return dict(zip(self.labels, self._answers(result)[0].tolist(), strict=True))
+        answers = self._answers(self._catch_up(Row(features_of(x), mode=SCORE)))
+        return dict(zip(self._model.labels, answers[-1].tolist(), strict=True))
 
     def partial_fit(self, x: Any, y: Any, sample_weight: Any = None) -> Self:
         """`x` and `y` are arrays, sparse matrices or data frames; `x` may be texts. NaN in `y` is unknown."""
@@ -70,7 +80,7 @@ class Estimator:
             raise ValueError(f"y must have shape ({len(examples)}, labels), not {values.shape}")
         names = column_names(y, values.shape[1])
         weights = np.ones(len(values)) if sample_weight is None else np.asarray(sample_weight, float)
-        self._check(values, weights)
+        self._check(np.unique(values), np.unique(weights))
         self.model.add_labels(names)
         rows = zip(examples, values.tolist(), weights.tolist(), strict=True)
         self._process([Row(row, dict(zip(names, truth, strict=True)), w) for row, truth, w in rows])
@@ -85,7 +95,7 @@ class Estimator:
 
     @property
     def labels(self) -> list[str]:
-        return list(self.model.labels)
+        return list(self._model.labels)
 
     def save(self, path: str | Path) -> None:
         write_model(self.model, Path(path))
@@ -93,18 +103,23 @@ class Estimator:
     @classmethod
     def load(cls, path: str | Path) -> Self:
         self = cls.__new__(cls)
-        self.model = read_model(Path(path))
+        self._model, self._unlearnt = read_model(Path(path)), []
         return self
 
-    def _check(self, truth: Any, weights: Any) -> None:
-        truth, weights = np.asarray(truth, float), np.asarray(weights, float)
-        if self.model.settings.task is Task.REGRESSION:
-            if (abs(truth) > MAX_MAGNITUDE).any():
+    def _check(self, values: Iterable[float], weights: Iterable[float]) -> None:
+        regression = self._model.settings.task is Task.REGRESSION
+        for value in values:
+            if regression and abs(value) > MAX_MAGNITUDE:
                 raise ValueError(f"a target is beyond ±{MAX_MAGNITUDE:g}")
-        elif (abs(truth * (1 - truth)) > 0).any():
-            raise ValueError("a label must be 0, 1 or NaN")
-        if not ((weights >= 0) & (weights <= MAX_WEIGHT)).all():
-            raise ValueError(f"a weight must be from 0 to {MAX_WEIGHT:g}")
+            if not regression and value not in (0, 1) and not isnan(value):
+                raise ValueError(f"a label must be 0, 1 or NaN, not {value}")
+        for weight in weights:
+            if not 0 <= weight <= MAX_WEIGHT:
+                raise ValueError(f"a weight must be from 0 to {MAX_WEIGHT:g}")
+
+    def _catch_up(self, *rows: Row) -> Result:
+        unlearnt, self._unlearnt = self._unlearnt, []
+        return self._model.process([*unlearnt, *rows])
 
     def _score(self, matrix: Any) -> list[Result]:
         self.model.settle()
@@ -114,14 +129,22 @@ class Estimator:
         return [self.model.process(rows[start : start + BATCH]) for start in range(0, len(rows) or 1, BATCH)]
 
     def _answers(self, result: Result) -> NDArray[Any]:
-        return result.scores if self.model.settings.task is Task.REGRESSION else result.decisions
+        return result.scores if self._model.settings.task is Task.REGRESSION else result.decisions
 
 
 def features_of(example: Example) -> dict[str, float]:
     if isinstance(example, str):
         return numeric_features({"text": example})
-    features: Features = dict(zip(map(str, example), example.values(), strict=True))
-    return bounded(numeric_features({"features": features}))
+    return bounded(numeric_features({"features": named(example)}))
+
+
+def named(values: Any) -> dict[str, Any]:
+    """A copy of a mapping, with strings for keys."""
+    try:
+        "".join(values.keys())  # the quickest test that they are
+    except TypeError:
+        return {str(name): value for name, value in values.items()}
+    return dict(values)
 
 
 def bounded(features: dict[str, float]) -> dict[str, float]:

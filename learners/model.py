@@ -11,7 +11,7 @@ import orjson
 from numpy.typing import NDArray
 
 from learners.arrays import from_array, nest, part, to_array
-from learners.contract import COLUMN_SHARE, LEARN, SCORE, Batch, Outcome, State
+from learners.contract import COLUMN_SHARE, LEARN, Batch, Outcome, State
 from learners.errors import UserError
 from learners.evaluation.thresholds import Threshold
 from learners.registry import create, is_foreign
@@ -115,10 +115,7 @@ class Model:
 
     def _batch(self, rows: list[Row], indices: list[int]) -> Batch:
         batch = to_batch(rows, indices, self.labels, len(self.vocabulary), self.learner.note_depth)
-        if not len(batch.notes):
-            self.vocabulary.count(batch.indices)
-        elif any(row.mode & LEARN for row in rows):
-            self.vocabulary.count(batch.indices[np.repeat(batch.modes != SCORE, np.diff(batch.indptr))])
+        self.vocabulary.count(batch.indices)
         return batch
 
     def _run(self, batch: Batch, rows: Sequence[Row]) -> Result:

@@ -32,16 +32,18 @@ def to_batch(
 ) -> Batch:
     """`indices` holds the columns of the rows' features, in order."""
     features, truths, weights, modes, earlier = zip(*rows, strict=True) if rows else [()] * 5
-    indptr = np.array([0, *accumulate(map(len, features))], np.int64)
-    used = np.fromiter(indices, np.int32, indptr[-1])
+    ends = [0, *accumulate(map(len, features))]
+    indptr = np.array(ends, np.int64)
+    used = np.fromiter(indices, np.int32, ends[-1])
     values = np.fromiter(chain.from_iterable(map(dict.values, features)), np.float64, len(used))
     if np.count_nonzero(values) < len(values):
         nonzero = np.flatnonzero(values)
         indptr, used, values = np.searchsorted(nonzero, indptr), used[nonzero], values[nonzero]
 
     prequential = modes.count(SCORE | LEARN) == len(rows)
-    notes = np.full((0 if prequential else len(rows), note_depth, len(labels)), np.nan, np.float32)
-    if not prequential:
+    notes = np.empty((0 if prequential else len(rows), note_depth, len(labels)), np.float32)
+    if LEARN in modes:
+        notes.fill(np.nan)
         for row, prediction in enumerate(earlier):
             if prediction:
                 notes[row, :, : len(prediction.scores)] = prediction.notes

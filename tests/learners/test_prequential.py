@@ -122,7 +122,7 @@ def test_a_labelled_example_is_kept_for_corrections_only_on_request():
 
 def test_an_edited_example_is_answered_again_but_scored_once():
     stream = Stream().send(SCHEMA, ticket("1"), ticket("1", text="scanner"), tags("1", "x"))
-    assert stream.prequential.model.vocabulary.uses[:3].tolist() == [0, 0, 1]
+    assert stream.learnt == Stream().send(SCHEMA, ticket("1", "x", text="scanner")).learnt
     stream.send(ticket("1", text="scanner again"), tags("1", "x"))
     assert stream.counts == {"predicted": 3, "labelled": 1, "late": 1, "repeated": 1}
 

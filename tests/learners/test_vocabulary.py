@@ -55,6 +55,14 @@ def test_eviction_keeps_the_used_names_and_what_was_learnt_about_them():
     ]
 
 
+def test_a_long_run_without_labels_keeps_the_learnt_names_that_still_occur():
+    model = Model(ModelSettings(max_mb=1))
+    model.add_labels("xy")
+    model.process([Row({"xy"[n % 2]: 1}, ["xy"[n % 2]]) for n in range(200)])
+    rows = [Row({f"once {n}": 0.01, "xy"[n % 2]: 1}, mode=SCORE) for n in range(30_000)]
+    assert model.process(rows).decisions[-2:].tolist() == [[True, False], [False, True]]
+
+
 def test_a_row_wider_than_the_budget_is_learnt_from_the_features_that_fit():
     model = Model(ModelSettings(max_mb=1))
     model.add_labels("x")

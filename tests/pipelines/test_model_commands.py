@@ -14,7 +14,7 @@ TOPICS = {"hardware": "printer jams", "account": "password expired", "\x1b[31m[b
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder, random = tmp_path_factory.mktemp("tickets"), np.random.default_rng(0)
-    rows = []
+    rows = [{"text": "everything", "labels": list(TOPICS)}]
     for tags in (
         random.choice(list(TOPICS), random.integers(1, 3), replace=False).tolist() for _ in range(900)
     ):
@@ -71,7 +71,7 @@ def test_a_warm_start_is_ahead_of_a_cold_one(isoup, folder, result):
 
 
 def test_options_come_from_the_command_line_then_variables_then_the_config_file(isoup, folder, monkeypatch):
-    config = 'learner = "isoup-rt"\nlimit = 5\nskip = 890\njson = true\nbrokers = "b:1"\n[set]\nmax_mb = 8\n'
+    config = 'learner = "isoup-rt"\nlimit = 5\nskip = 891\njson = true\nbrokers = "b:1"\n[set]\nmax_mb = 8\n'
     (folder / "isoup.toml").write_text(config)
     monkeypatch.setenv("ISOUP_LIMIT", "50")
     monkeypatch.setenv("ISOUP_LEARNER", "nbmlc")
@@ -107,7 +107,7 @@ def test_a_failed_run_leaves_the_old_output_as_it_was(isoup, folder):
     (folder / "broken.jsonl").write_text((folder / "tickets.jsonl").read_text() + "\n{oops")
     (folder / "kept.jsonl").write_text("old")
     failed = isoup("evaluate", "broken.jsonl", "--predictions", "kept.jsonl", status=2, cwd=folder)
-    assert "line 901" in failed.stderr
+    assert "line 902" in failed.stderr
     assert (folder / "kept.jsonl").read_text() == "old" and not list(folder.glob(".*"))
 
 
