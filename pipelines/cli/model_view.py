@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from learners.description import Description, Leaf, Split
 from learners.model import Model
+from learners.trees.description import Description, Node
 from learners.vocabulary import WORD
 
 LEAF_LABELS = 3
@@ -13,39 +13,42 @@ def lines(model: Model, top: int, depth: int) -> Iterator[str]:
     labels, features = list(model.labels), list(model.vocabulary)
     yield f"{model.settings.options} --threshold {model.settings.threshold}"
     yield f"{len(labels):,} labels, {len(features):,} features, {model.nbytes / 1e6:.2f} MB"
-    if not hasattr(model.learner, "describe") or not labels:
+    if not hasattr(model.learner, "describe"):
         yield f"Labels: {', '.join(labels)}"
         return
     description: Description = model.learner.describe(top)
-    yield from ("", "Tree")
-    yield from branches(description.tree, "  all", 1, depth, labels, features)
-    yield from ("", "Strongest features")
-    for label, strongest in zip(labels, description.strongest, strict=True):
-        weights = (f"{shown(features[column])} {weight:+.3g}" for column, weight in strongest)
-        yield f"  {label}: {', '.join(weights) or 'none yet'}"
+    trees = description["trees"]
+    yield from ("", "Tree" if len(trees) == 1 else f"The first of {len(trees)} trees")
+    yield from branches(trees[0], depth, labels, features)
+    if any(description["strongest"]):
+        yield from ("", "Strongest features")
+        for label, strongest in zip(labels, description["strongest"], strict=False):
+            weights = (f"{shown(features[column])} {weight:+.3g}" for column, weight in strongest)
+            yield f"  {label}: {', '.join(weights) or 'none yet'}"
 
 
-def branches(
-    node: Leaf | Split, title: str, level: int, depth: int, labels: list[str], features: list[str]
-) -> Iterator[str]:
-    if isinstance(node, Leaf):
-        best = sorted(zip(node.means, labels, strict=False), reverse=True)[:LEAF_LABELS]
-        means = ", ".join(f"{label} {mean:.3g}" for mean, label in best)
-        yield f"{title}: {node.examples:,.0f} examples; {means}"
-    elif level > depth:
-        yield f"{title}: {leaves(node):,} leaves; --depth shows more"
-    else:
-        yield title
-        name = features[node.column] if node.column >= 0 else "(forgotten)"
-        tests = f"{name} <= {node.cut:.6g}", f"{name} > {node.cut:.6g}"
-        if name.startswith(WORD):
-            tests = f"without {shown(name)}", f"with {shown(name)}"
-        for child, test in zip((node.low, node.high), tests, strict=True):
-            yield from branches(child, "  " * (level + 1) + test, level + 1, depth, labels, features)
+def branches(tree: list[Node], depth: int, labels: list[str], features: list[str]) -> Iterator[str]:
+    pending = [(tree[0], 0, "all")]
+    while pending:
+        node, level, title = pending.pop()
+        line = f"{'  ' * (level + 1)}{title} ({node['examples']:,.0f} examples)"
+        if node["means"] is not None:
+            best = sorted(zip(node["means"], labels, strict=False), reverse=True)[:LEAF_LABELS]
+            yield f"{line}: {', '.join(f'{label} {mean:.3g}' for mean, label in best)}"
+        elif level == depth:
+            yield f"{line}: more with --depth"
+        else:
+            yield line
+            sides = zip(node["children"], conditions(node, features), strict=True)
+            pending += reversed([(tree[child], level + 1, condition) for child, condition in sides])
 
 
-def leaves(node: Leaf | Split) -> int:
-    return 1 if isinstance(node, Leaf) else leaves(node.low) + leaves(node.high)
+def conditions(node: Node, features: list[str]) -> tuple[str, str]:
+    column = node["column"]
+    name = "(a forgotten feature)" if column is None or column < 0 else features[column]
+    if name.startswith(WORD):
+        return f"without {shown(name)}", f"with {shown(name)}"
+    return f"{name} <= {node['cut']:.6g}", f"{name} > {node['cut']:.6g}"
 
 
 def shown(feature: str) -> str:
