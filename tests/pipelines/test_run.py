@@ -43,7 +43,7 @@ def assert_equals_evaluate(printed, isoup, *arguments):
 def process_of(command, argument):
     def find():
         assert command.process.poll() is None, command.err.read_text()
-        return [process for process in command.family() if argument in process.cmdline()]
+        return [process for process in command.family() if argument in (process.info["cmdline"] or ())]
 
     return wait_until(find, 200)[0]
 
