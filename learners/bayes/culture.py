@@ -7,6 +7,7 @@ import numpy as np
 from learners.bayes.densities import Numbers
 
 Fitness = Callable[[Numbers], Numbers]  # of each row of genes; at most 1
+SHORTEST_STEP = 0.05  # or the search would stop for good once the elite agree on a gene
 
 
 class Beliefs:
@@ -32,7 +33,7 @@ class Beliefs:
 
     def influence(self, population: Numbers, random: np.random.Generator) -> Numbers:
         """Equation 10: each gene steps towards the exemplar's, by a length that follows its interval."""
-        steps = (self.upper - self.lower) * random.standard_normal(population.shape)
+        steps = np.maximum(self.upper - self.lower, SHORTEST_STEP) * random.standard_normal(population.shape)
         towards = np.sign(self.exemplar - population)
         return np.clip(population + np.where(towards == 0, steps, towards * abs(steps)), 0, 1)
 

@@ -1,4 +1,4 @@
-"""The Hamming score of many feature weightings at once, as one matrix product.
+"""The fitness of many feature weightings at once, as one matrix product.
 
 The evidence does not depend on the weights, so it is worked out once. Evidence and genes are rounded to
 integers small enough for single precision to sum exactly, so every machine finds the same weights.
@@ -14,6 +14,8 @@ from learners.contract import Batch
 
 GENE_STEPS = 255
 EVIDENCE_STEPS = 60_000  # for the sum of a cell's magnitudes; times GENE_STEPS it stays below 2**24
+# Of a cell: the worth of one step of its evidence, its prior log odds, and its row's weight.
+UNIT, PRIOR, WEIGHT = range(3)
 
 
 class Cells:
@@ -34,27 +36,37 @@ class Cells:
     ) -> None:
         cells = np.count_nonzero(~np.isnan(batch.targets[rows]))
         self.evidence = np.empty((cells, genes.max() + 1), np.float32)
-        self.priors, self.weights = np.empty(cells), np.empty(cells)
-        gather(statistics, sums, batch, rows, genes, leave_out, self.evidence, self.priors, self.weights)
+        self.details = np.empty((cells, 3))
+        gather(statistics, sums, batch, rows, genes, leave_out, self.evidence, self.details)
         self.products = np.empty((cells, 0), np.float32)
 
-    def hamming_scores(self, weights: Numbers) -> Numbers:
-        """Of each row of `weights`."""
+    def fitness(self, weights: Numbers, smooth: bool) -> Numbers:
+        """The Hamming score of each row of `weights` (equation 9), or if `smooth` 1 less its Brier score."""
         steps = np.maximum(weights.max(axis=1), 1e-300) / GENE_STEPS
         if self.products.shape[1] != len(weights):
             self.products = np.empty((len(self.evidence), len(weights)), np.float32)
         np.matmul(self.evidence, np.rint(weights.T / steps).astype(np.float32), out=self.products)
-        return 1 - errors(self.products, steps, self.priors, self.weights) / self.weights.sum()
+        return (
+            1
+            - errors(self.products, steps.astype(np.float32), self.details, smooth)
+            / self.details[:, WEIGHT].sum()
+        )
 
 
-@njit(cache=True, nogil=True)
-def errors(products: NDArray[np.float32], steps: Numbers, priors: Numbers, weights: Numbers) -> Numbers:
-    wrong = np.zeros(len(steps))
+@njit(cache=True, nogil=True, error_model="numpy")
+def errors(
+    products: NDArray[np.float32], steps: NDArray[np.float32], details: Numbers, smooth: bool
+) -> Numbers:
+    """In the Brier score an algebraic curve with the logistic's slope stands in for it, as it vectorises."""
+    total, half, one = np.zeros(len(steps)), np.float32(0.5), np.float32(1)
     for cell in range(len(products)):
-        least, weight = -priors[cell], weights[cell]
+        unit, odds = np.float32(details[cell, UNIT]), np.float32(details[cell, PRIOR])
+        weight, sums = details[cell, WEIGHT], products[cell]
         for individual in range(len(steps)):
-            wrong[individual] += weight if products[cell, individual] * steps[individual] <= least else 0.0
-    return wrong
+            margin = half * (sums[individual] * steps[individual] * unit + odds)
+            miss = half - half * margin / np.sqrt(one + margin * margin)
+            total[individual] += weight * (miss * miss if smooth else np.float32(margin <= 0))
+    return total
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -66,10 +78,9 @@ def gather(
     genes: NDArray[np.int64],
     leave_out: bool,
     evidence: NDArray[np.float32],
-    priors: Numbers,
-    weights: Numbers,
+    details: Numbers,
 ) -> None:
-    """Fill the last three arrays. Signs are turned so that a positive sum is a right answer."""
+    """Fill the last two arrays. Signs are turned so that a positive sum is a right answer."""
     labels, shared = batch.targets.shape[1], evidence.shape[1] - 1
     own, one, by_gene = np.zeros((2, labels)), np.empty(labels), np.empty((shared + 1, labels))
     columns, values, shared_absent = np.empty(shared, np.int32), np.empty(shared), np.zeros(labels)
@@ -98,21 +109,20 @@ def gather(
             weigh(statistics, columns[gene], values[gene], own, by_gene[gene])
         for label in range(labels):
             if not np.isnan(batch.targets[row, label]):
-                factor = round_off(by_gene[:, label], 2.0 * batch.targets[row, label] - 1, evidence[cell])
-                priors[cell], weights[cell] = (
-                    factor * prior(statistics.totals, own, label),
-                    batch.weights[row],
-                )
+                sign = 2.0 * batch.targets[row, label] - 1
+                details[cell, UNIT] = round_off(by_gene[:, label], sign, evidence[cell])
+                details[cell, PRIOR] = sign * prior(statistics.totals, own, label)
+                details[cell, WEIGHT] = batch.weights[row]
                 cell += 1
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def round_off(exact: Numbers, sign: float, out: NDArray[np.float32]) -> float:
-    """Write whole multiples of `exact` to `out`, and return the factor."""
+    """Write `exact` to `out` in whole units, and return the unit."""
     magnitude = 1e-9
     for value in exact:
         magnitude += abs(value)
     factor = sign * EVIDENCE_STEPS / magnitude
     for gene, value in enumerate(exact):
         out[gene] = np.rint(value * factor)
-    return factor
+    return magnitude / EVIDENCE_STEPS

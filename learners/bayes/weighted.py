@@ -27,15 +27,18 @@ class Parameters(RefitParameters, naive.Parameters):
     top: Annotated[int, Ge(1)] = 20
     combine: Literal["average", "vote"] = "average"
     scale: Literal["free", "one"] = "free"
-    fitness: Literal["leave-one-out", "training"] = "leave-one-out"
+    fitness: Literal["brier", "hamming"] = "brier"
+    leave_out: bool = True
     genes: Annotated[int, Interval(ge=1, le=10_000)] = 300
 
 
 class WeightedBayes(naive.Nbmlc):
     """Predicts with the `top` individuals, by the average of their weights or by their vote.
 
-    Weights sum to 1 as in the paper if `scale` is "one"; otherwise one more gene sets their sum. The `genes`
-    most telling features have a weight each, and all others share one.
+    In the paper the weights sum to 1 (`scale="one"`) and are judged by the Hamming score (`fitness`) of rows
+    that the densities were fitted on (`leave_out=False`). By default one more gene sets their sum, and they
+    are judged by the Brier score with each row left out. The `genes` most telling features have a weight
+    each, and all others share one.
     """
 
     Parameters: ClassVar[type] = Parameters
@@ -57,14 +60,14 @@ class WeightedBayes(naive.Nbmlc):
         count = min(len(varying), parameters.genes + 1)
         genes = np.full(batch.columns, count - 1)
         genes[varying[:count]] = np.arange(count)
-        cell_bytes = 4 * (count + parameters.population) + 16
+        cell_bytes = 4 * (count + parameters.population) + 24
         cells = min(MOST_CELLS, self.settings.max_bytes // cell_bytes)
         rows = random.permutation(np.flatnonzero(teaching_rows(batch)))[
             : max(cells // batch.targets.shape[1], 1)
         ]
-        judge = Cells(self.statistics, self.sums, batch, rows, genes, parameters.fitness == "leave-one-out")
+        judge = Cells(self.statistics, self.sums, batch, rows, genes, parameters.leave_out)
         population = evolve(
-            lambda population: judge.hamming_scores(self.weights_of(population)),
+            lambda population: judge.fitness(self.weights_of(population), parameters.fitness == "brier"),
             random.random((parameters.population, count + 1)),
             parameters.generations,
             parameters.acceptance,

@@ -24,6 +24,7 @@ RULES = ["h", "j:jaccard=0.5", "j:jaccard=0.75", "br", "l"]
 CURVES = ["density=gaussian", "density=cauchy"]
 BINS = ["density=discrete,bins=10", "density=discrete,bins=20"]
 ENSEMBLES = [f"top={top}{vote}" for vote in ("", ",combine=vote") for top in (10, 20, 30)]
+PAPER_FITNESS = "top=1,fitness=hamming,leave_out=false"
 
 NO_PAPER = Preset([], [], InOrder(), threshold="auto")
 PRESETS = {
@@ -43,7 +44,8 @@ PRESETS = {
         ["emotions", "scene", "yeast", "cal500"],
         [f"nbmlc:{density}" for density in CURVES + BINS]
         + [f"ca-wnb:{density},top=1" for density in CURVES + BINS]
-        + [f"ca-wnb:{density},{ensemble}" for density in CURVES for ensemble in ENSEMBLES],
+        + [f"ca-wnb:{density},{ensemble}" for density in CURVES for ensemble in ENSEMBLES]
+        + [f"ca-wnb:{PAPER_FITNESS}", f"ca-wnb:{PAPER_FITNESS},scale=one"],
         Holdout(0.3, 10),
         "hamming_score",
     ),

@@ -127,12 +127,12 @@ def test_a_bound_moves_outwards_always_and_inwards_only_for_a_fitter_individual(
 
 def test_genes_step_towards_the_exemplar_by_the_size_of_their_interval():
     beliefs = Beliefs(3)
-    beliefs.accept(np.array([[0.5] * 3, [0.51] * 3]), np.array([0.9, 0.8]))
+    beliefs.accept(np.array([[0.5] * 3, [0.6] * 3]), np.array([0.9, 0.8]))
     parents = np.tile([0.2, 0.5, 0.8], (2000, 1))
     steps = beliefs.influence(parents, np.random.default_rng(0)) - parents
     assert steps[:, 0].min() >= 0 >= steps[:, 2].max()
-    assert abs(steps[:, 1].mean()) < 1e-3
-    assert_allclose(np.sqrt((steps**2).mean(axis=0)), 0.01, rtol=0.1)
+    assert abs(steps[:, 1].mean()) < 0.01
+    assert_allclose(np.sqrt((steps**2).mean(axis=0)), 0.1, rtol=0.1)
 
 
 def test_the_search_finds_a_peak_and_selection_is_strictly_greedy():
@@ -145,20 +145,22 @@ def test_the_search_finds_a_peak_and_selection_is_strictly_greedy():
 
 
 @pytest.mark.parametrize("leave_out", [False, True])
-def test_fitness_is_the_hamming_score_of_the_weighted_posterior(leave_out):
+def test_fitness_is_the_hamming_or_brier_score_of_the_weighted_posterior(leave_out):
     features, targets = sample(7, 40, 5, labels=2, density=0.8)
     features[features[:, -1] == 0, -1] = 0.5
     batch, learner = batch_of(features, targets), learner_of("nbmlc")
     learner.fit(batch)
     weights = np.random.default_rng(0).integers(0, 256, (20, 5)) / 100
     weights[:, 0] = 2.55
-    right = []
+    margins = []
     for at, row in enumerate(features):
         rows = np.arange(40) != at if leave_out else slice(None)
         evidence, prior = naive_evidence("gaussian", features[rows], targets[rows], row)
-        right.append((weights @ evidence.T + prior > 0) == targets[at])
+        margins.append((weights @ evidence.T + prior) * (2 * targets[at] - 1))
     cells = Cells(learner.statistics, learner.sums, batch, np.arange(40), np.arange(5), leave_out)
-    assert_allclose(cells.hamming_scores(weights), np.mean(right, axis=(0, 2)))
+    assert_allclose(cells.fitness(weights, False), np.mean(np.greater(margins, 0), axis=(0, 2)))
+    brier = np.mean(special.expit(np.negative(margins)) ** 2, axis=(0, 2))
+    assert_allclose(cells.fitness(weights, True), 1 - brier, atol=0.015)
 
 
 @pytest.fixture(scope="module")
@@ -177,7 +179,14 @@ def held_out_score(learner, features, targets):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"top": 1}, {"combine": "vote"}, {"scale": "one"}, {"fitness": "training"}, {"density": "discrete"}],
+    [
+        {},
+        {"top": 1},
+        {"combine": "vote"},
+        {"scale": "one"},
+        {"fitness": "hamming", "leave_out": False},
+        {"density": "discrete"},
+    ],
 )
 def test_weights_undo_the_harm_of_repeated_features(misleading, options):
     plain = held_out_score(learner_of("nbmlc"), *misleading)
