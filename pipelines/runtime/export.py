@@ -9,9 +9,9 @@ from learners.model import Model
 from learners.settings import ModelSettings
 from pipelines.runtime import recovery
 from pipelines.runtime.agents import Agent, learn_agent
-from pipelines.runtime.checkpoints import DamagedStateError, last_progress
 from pipelines.runtime.cluster import Cluster
 from pipelines.runtime.log import Interrupted, Reader
+from pipelines.runtime.progress import DamagedStateError, last_progress
 from pipelines.runtime.reader import KafkaReader, MissingTopic
 from pipelines.runtime.topics import Stream
 from pipelines.stages.learn import Learn, LearnSettings

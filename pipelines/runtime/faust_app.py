@@ -27,7 +27,7 @@ from pipelines.runtime.crew import Crew
 from pipelines.runtime.lease import Lease
 from pipelines.runtime.log import Batch
 
-SESSION_SECONDS = 10
+SESSION_SECONDS = 8
 MESSAGE_OVERHEAD = 200  # bytes that a fetched message is charged beyond its value
 CONSUMER = {
     "isolation_level": "read_committed",

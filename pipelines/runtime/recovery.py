@@ -4,8 +4,9 @@ from collections import deque
 
 from learners.errors import UserError
 from pipelines.runtime.agents import Agent
-from pipelines.runtime.checkpoints import DamagedStateError, Progress, read_snapshot
 from pipelines.runtime.log import Identity, Reader
+from pipelines.runtime.progress import DamagedStateError, Progress
+from pipelines.runtime.snapshots import read_snapshot
 from pipelines.stages.contract import Stage
 
 AFRESH = (

@@ -4,23 +4,22 @@ import logging
 import math
 import time
 import uuid
-import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import chain
 
-from learners.arrays import pack
 from pipelines.runtime import recovery
 from pipelines.runtime.agents import Agent
-from pipelines.runtime.checkpoints import PROGRESS_KEY, Progress, Snapshot, chunk_records, last_progress
 from pipelines.runtime.log import Batch, Identity, Interrupted, Reader, Writer
+from pipelines.runtime.progress import PROGRESS_KEY, Progress, last_progress
+from pipelines.runtime.snapshots import write_snapshot
 from pipelines.stages.contract import Message, Output
 
 PREVIEW_SECONDS = 3
 SNAPSHOT_AGE_SECONDS = 300  # retention must not delete the input that a replay needs
 SNAPSHOT_BYTES_A_SECOND = 100e6  # a rough cost, to weigh against that of a replay
-REPLAY_SECONDS = (0.5, 2.5)  # a snapshot is due when a replay costs 20 times as much, within these bounds
+REPLAY_SECONDS = (1.0, 4.0)  # a snapshot is due when a replay costs 20 times as much, within these bounds
 
 logger = logging.getLogger(__name__)
 
@@ -137,10 +136,8 @@ class Task:
             return
         start = self.reader.bounds(topic, self.partition).stop
         with self.turn:
-            data = pack(self.stage.state())
-            snapshot = Snapshot(start, len(data), zlib.crc32(data), before.offset)
-            chunks = Output(topic, chunk_records(data, before.snapshot))
-            self._commit([chunks], replace(before, records=0, snapshot=snapshot))
+            snapshot, records = write_snapshot(self.stage.state(), start, before.offset, before.snapshot)
+            self._commit([Output(topic, records)], replace(before, records=0, snapshot=snapshot))
         self._replay_seconds, self._snapshot_by = 0.0, math.inf
 
     def _commit(self, outputs: Iterable[Output], progress: Progress) -> None:

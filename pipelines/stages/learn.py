@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from learners.arrays import pack, part, unpack
+from learners.arrays import part
 from learners.contract import State
 from learners.evaluation.prequential import Event, Prequential
 from learners.model import Model, saved_settings
@@ -107,5 +107,6 @@ class Learn(Stage):
             self.prequential.hold,
         ):
             return False
-        self.prequential = Prequential.restore(unpack(pack(self.state())), now, hold)
+        state = {name: array.copy() for name, array in self.state().items()}
+        self.prequential = Prequential.restore(state, now, hold)
         return True

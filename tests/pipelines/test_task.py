@@ -1,6 +1,5 @@
 """Transactions, snapshots and recovery, without a broker."""
 
-import zlib
 from dataclasses import replace
 
 import numpy as np
@@ -9,14 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from learners.arrays import pack
 from learners.errors import UserError
 from learners.evaluation.offline import evaluate
 from learners.evaluation.prequential import Prequential
 from learners.model import Model
 from learners.model_file import write_model
 from learners.settings import HoldSettings
-from pipelines.runtime import checkpoints, recovery
+from pipelines.runtime import recovery, snapshots
 from pipelines.runtime.agents import learn_agent
 from pipelines.runtime.export import read_model
 from pipelines.runtime.log import Batch, Identity, Interrupted
@@ -31,7 +29,7 @@ EVENTS = ["step", "step", "save", "before", "after", "crash", "rebalance", "comp
 
 @pytest.fixture(autouse=True)
 def small_chunks_and_no_timed_snapshots(monkeypatch):
-    monkeypatch.setattr(checkpoints, "CHUNK_BYTES", 1000)
+    monkeypatch.setattr(snapshots, "CHUNK_BYTES", 1000)
     monkeypatch.setattr("pipelines.runtime.task.REPLAY_SECONDS", (1e9, 1e9))
 
 
@@ -186,23 +184,25 @@ def change_progress(**changes):
     )
 
 
-def plant(data):
+def plant(state):
     """A snapshot whose checksum is right."""
 
     def harm(driver):
-        snapshot = checkpoints.Snapshot(driver.log.ends[STATE, 0], len(data), zlib.crc32(data), 0)
-        for key, value in checkpoints.chunk_records(data, None):
+        snapshot, records = snapshots.write_snapshot(state, driver.log.ends[STATE, 0], 0, None)
+        progress = replace(driver.task("learn").progress, snapshot=snapshot)
+        for key, value in (*records, (b"progress", progress.encode())):
             driver.log.append(STATE, 0, key, value)
-        driver.log.append(
-            STATE, 0, b"progress", replace(driver.task("learn").progress, snapshot=snapshot).encode()
-        )
 
     return harm
 
 
+def change_manifest(old, new):
+    return lambda driver: change_last(driver, b"chunk-0", lambda value: value.replace(old, new, 1))
+
+
 HARMS = {
     "flipped bit": (
-        lambda driver: change_last(driver, b"chunk-0", lambda value: b"\1" + value[1:]),
+        lambda driver: change_last(driver, b"chunk-1", lambda value: b"\1" + value[1:]),
         "checksum",
     ),
     "lost chunk": (lambda driver: change_last(driver, b"chunk-0", lambda _: None), "damaged.*isoup reset"),
@@ -222,8 +222,11 @@ HARMS = {
     "negative offset": (change_progress(offset=-1), "cannot be read"),
     "no snapshot": (change_progress(snapshot=None), "names no snapshot"),
     "newer format": (change_progress(format=2), "format 2.*upgrade"),
-    "not arrays": (plant(b"nonsense"), "damaged"),
-    "other arrays": (plant(pack({"x": np.zeros(3)})), "damaged"),
+    "short chunk": (lambda driver: change_last(driver, b"chunk-1", lambda value: value[1:]), "manifest"),
+    "objects": (change_manifest(b"|u1", b"|O"), "manifest"),
+    "huge array": (change_manifest(b",[", b",[99999999999,"), "manifest"),
+    "renamed array": (change_manifest(b"about", b"abort"), "checksum"),
+    "other arrays": (plant({"x": np.zeros(3)}), "damaged"),
     "input expired": (lambda driver: driver.log.expire(EXAMPLES, before=9), "offsets 0 to 8 .* --skip-lost"),
     "input compacted": (lambda driver: driver.log.compact(EXAMPLES), "held 90 records and now hold 1"),
     "input truncated": (lambda driver: driver.log.ends.subtract([(EXAMPLES, 0)]), "ends at offset 89"),

@@ -1,17 +1,12 @@
-"""What a task keeps in its partition of `NAME.state.AGENT`: progress, and the snapshot that it points to."""
+"""The progress record, which a task keeps in its partition of `NAME.state.AGENT`."""
 
-import zlib
-from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
 import orjson
 
-from learners.arrays import unpack
-from learners.contract import State
 from learners.errors import UserError
 from pipelines.runtime.log import Reader
-from pipelines.stages.contract import CHUNK_BYTES
 
 FORMAT = 1
 PROGRESS_KEY = b"progress"
@@ -27,13 +22,10 @@ class DamagedStateError(UserError):
 @dataclass(frozen=True)
 class Snapshot:
     start: int  # where its chunks begin in the state partition
+    chunks: int
     size: int
     checksum: int
     offset: int  # the first input offset that it does not cover
-
-    @property
-    def chunks(self) -> int:
-        return -(-self.size // CHUNK_BYTES)
 
 
 @dataclass(frozen=True)
@@ -73,16 +65,6 @@ def checked(kind: type[Plain], values: dict[str, Any]) -> Plain:
     return kind(**values)
 
 
-def chunk_key(index: int) -> bytes:
-    return b"chunk-%d" % index
-
-
-def chunk_records(data: bytes, older: Snapshot | None) -> Iterator[tuple[bytes, bytes | None]]:
-    """`data` in chunks, then a tombstone for each further chunk of the older snapshot."""
-    for index, start in enumerate(range(0, max(len(data), older.size if older else 0), CHUNK_BYTES)):
-        yield chunk_key(index), data[start : start + CHUNK_BYTES] or None
-
-
 def last_progress(reader: Reader, topic: str, partition: int, offsets: range) -> Progress | None:
     """The last committed one among `offsets`, searching back in growing steps."""
     stop, span = offsets.stop, 4
@@ -96,20 +78,3 @@ def last_progress(reader: Reader, topic: str, partition: int, offsets: range) ->
     if 0 < offsets.start < offsets.stop:
         raise DamagedStateError(f"records were deleted from {topic}")
     return None
-
-
-def read_snapshot(reader: Reader, topic: str, partition: int, offsets: range, snapshot: Snapshot) -> State:
-    # A snapshot's chunks are adjacent, but the marker of the transaction before may precede them.
-    start = max(snapshot.start, offsets.start)
-    span = range(start, min(start + 2 * snapshot.chunks + 16, offsets.stop))
-    lists = reader.read(topic, partition, span)
-    found = {message.key: message.value for messages in lists for message in messages}
-    if len(found) < snapshot.chunks:
-        raise DamagedStateError("part of the snapshot is missing")
-    data = b"".join([found.pop(chunk_key(index), None) or b"" for index in range(snapshot.chunks)])
-    if len(data) != snapshot.size or zlib.crc32(data) != snapshot.checksum:
-        raise DamagedStateError("the snapshot does not match its checksum")
-    try:
-        return unpack(data)
-    except ValueError as error:
-        raise DamagedStateError(str(error)) from None
