@@ -25,12 +25,17 @@ if TYPE_CHECKING:
     from learners.model import Model
 
 Values = dict[str, float]
+RIVER_CLASS = re.compile(r"river(\.\w+)+:[A-Z]\w*")
 BYTES_PER_WEIGHT = 100  # taken to be the cost of one feature for one label, in Python dicts
 
 
 def adapt(settings: ModelSettings) -> Learner:
     """The class, or function, that the settings name is called with their parameters."""
     name, keywords = settings.learner, {key: argument(value) for key, value in settings.parameters.items()}
+    # Parameters may come from a stored model, so they name classes only for River's, which are never stored.
+    if RIVER_CLASS.fullmatch(name):
+        parts = {key: value for key, value in keywords.items() if RIVER_CLASS.fullmatch(str(value))}
+        keywords |= {key: construct(part, {}, settings.seed) for key, part in parts.items()}
     made = construct(name, keywords, settings.seed)
     if hasattr(made, "learn_one"):
         return RiverLearner(made, settings)
@@ -39,7 +44,7 @@ def adapt(settings: ModelSettings) -> Learner:
     return PlainLearner(made, settings)
 
 
-def construct(name: str, keywords: dict[str, Any], seed: int | None = None) -> Any:
+def construct(name: str, keywords: dict[str, Any], seed: int) -> Any:
     try:
         if not find_spec(re.split("[.:]", name)[0]):
             sys.path.append(str(Path.cwd()))
@@ -47,7 +52,7 @@ def construct(name: str, keywords: dict[str, Any], seed: int | None = None) -> A
         signature = inspect.signature(maker)
     except (ImportError, AttributeError, ValueError, TypeError, SyntaxError) as error:
         raise UserError(f"cannot import {name}: {error}") from None
-    if seed is not None and "seed" in signature.parameters:
+    if "seed" in signature.parameters:
         keywords = {"seed": seed} | keywords
     try:
         signature.bind(**keywords)
@@ -59,11 +64,9 @@ def construct(name: str, keywords: dict[str, Any], seed: int | None = None) -> A
 
 
 def argument(value: Any) -> Any:
-    """From `--set`: JSON if it is that, an instance for `import:package.module:Class`, or else the text."""
+    """From `--set`: JSON if it is that, or else the text."""
     if not isinstance(value, str):
         return value
-    if value.startswith("import:"):
-        return construct(value.removeprefix("import:"), {})
     try:
         return orjson.loads(value.lower() if value in ("True", "False") else value)
     except orjson.JSONDecodeError:

@@ -1,4 +1,4 @@
-"""The methods of "Evolutionary Multilabel Classification Algorithm Based on Cultural Algorithm" (2021)."""
+"""The methods of "Evolutionary Multilabel Classification Algorithm Based on Cultural Algorithm"."""
 
 from learners.bayes.naive import Nbmlc
 from learners.bayes.weighted import WeightedBayes

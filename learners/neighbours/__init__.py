@@ -1,6 +1,6 @@
 """BRkNN, and prototype selection for it.
 
-"Prototype Selection for Multilabel Instance-Based Learning" (2023) keeps a row if its labels differ from
+"Prototype Selection for Multilabel Instance-Based Learning" keeps a row if its labels differ from
 its nearest prototype's: by a Hamming distance above the label density (H), a Jaccard distance above
 `jaccard` (J), a Levenshtein distance above half the cardinality (L), or label by label (BR). MLIB2 looks
 at each row once, so it is incremental. MLCNN repeats until no row is added, so a stream refits it.

@@ -54,6 +54,7 @@ def trial(settings: ModelSettings, labels: list[str], training: list[Row], test:
     else:
         for start in range(0, len(training), BATCH):
             model.process(training[start : start + BATCH])
+    model.settle()
     size, tally = model.nbytes, Tally(settings.task)
     for result in predict(model, test):
         tally.add(result.scores, result.decisions, result.truth)

@@ -59,6 +59,11 @@ def test_parameters_are_json_or_else_text(spy, text, value):
     assert spy(memory=text).learner.inner.memory == value
 
 
+def test_the_parameters_of_a_class_that_can_be_stored_import_nothing(spy):
+    name = "river.linear_model:LogisticRegression"
+    assert spy(memory=name).learner.inner.memory == name
+
+
 def test_state_keeps_infinity_and_refuses_what_json_would_change(spy):
     model = spy()
     model.learner.inner.memory = {"least": math.inf, "count": np.int64(3)}
@@ -97,7 +102,7 @@ def test_a_wrong_name_or_parameter_is_explained(name, parameters, message):
         ("river.linear_model:LogisticRegression", {}, multioutput.PerOutputClassifier),
         (
             "river.multioutput:ClassifierChain",
-            {"model": "import:river.linear_model:LogisticRegression"},
+            {"model": "river.linear_model:LogisticRegression"},
             multioutput.ClassifierChain,
         ),
     ],
