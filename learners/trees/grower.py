@@ -57,8 +57,11 @@ class Grower:
                 tables.reserve(pool, max(needed, ample))
         self._link(tables.sizes["pairs"])
 
-    def split(self, tree: int) -> None:
-        """Put a branch in the place of the tree's ripe leaf, which lives on as the heavier child."""
+    def split(self, tree: int) -> dict[int, Array]:
+        """Put a branch in the place of the tree's ripe leaf, which lives on as the heavier child.
+
+        Returns for each child the average of what was summed on its side.
+        """
         tables = self.tables
         leaf = int(tables["trees"]["ripe"][tree])
         chosen = tables["nodes"][leaf]
@@ -70,9 +73,8 @@ class Grower:
         self._put_in_place(branch, leaf)
         nodes[["column", "left", "right"]][branch] = (column, *children)
         nodes["first_pair"][[branch, light]] = 0
-        for child, (count, sums) in zip(children, sides, strict=True):
+        for child, (count, _) in zip(children, sides, strict=True):
             nodes[["parent", "depth", "examples"]][child] = branch, nodes["depth"][branch] + 1, count
-            means["mean"][child] = sums / count + tables["targets"]["origin"]
             means["count"][child] = np.minimum(means["count"][child], count)
             self._start_afresh(child)
         tables["trees"]["ripe"][tree] = 0
@@ -82,6 +84,7 @@ class Grower:
         if self.leaf_models:
             self._hand_down(pairs, light, share)
         tables["pairs"]["uses"][pairs] *= 1 - share
+        return {child: sums / count for child, (count, sums) in zip(children, sides, strict=True)}
 
     def collapse(self, branches: list[int]) -> list[int]:
         """Replace each subtree by its busiest leaf, which keeps its model but not its statistics.

@@ -8,8 +8,8 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from learners.contract import LEARN, SCORE, Batch
-from learners.trees import blend, counts, neighbours, opinions
-from learners.trees.blend import Blend, blended, gather, step_if_due
+from learners.trees import blend, counts, neighbours
+from learners.trees.blend import Blend, blended, learn_blend
 from learners.trees.columns import Columns, close_row, open_row
 from learners.trees.counts import Counts, count
 from learners.trees.forest import Forest, can_take, find_leaf, find_pairs, record_visit
@@ -21,20 +21,31 @@ from learners.trees.lanes import (
     sigmoid,
     store,
     subroutine,
-    total,
     where,
     write_block,
 )
 from learners.trees.learner import TreeLearner, TreeParameters
 from learners.trees.logistic import Prior, forecast, update
 from learners.trees.neighbours import Memory, find_nearest, remember, window_size
-from learners.trees.opinions import OPINIONS, Models, forecast_all, give_opinions, update_all, weigh
-from learners.trees.splits import observe, observe_targets
+from learners.trees.opinions import (
+    OPINIONS,
+    SPREAD,
+    START,
+    Models,
+    forecast_all,
+    give_opinions,
+    pick_common,
+    settle_margin,
+    update_all,
+    update_rates,
+    weigh,
+)
+from learners.trees.opinions import TABLES as MODEL_TABLES
+from learners.trees.splits import add_to_sums, observe_targets, update_mean
 from learners.trees.tables import Array
 
 PLAIN = Prior(variance=20.0, bias_variance=10.0, tail=0.0, doubt=0.0)
 WINDOW_SHARE = 0.25  # of the budget, at most
-HEAVIEST_IN_BLEND = 10.0
 
 
 @dataclass(frozen=True)
@@ -47,16 +58,24 @@ class Isoup(TreeLearner):
     """A row's notes are the opinions that its scores were blended from."""
 
     Parameters: ClassVar[type] = IsoupParameters
-    layout = TreeLearner.layout | opinions.TABLES | neighbours.TABLES | counts.TABLES | blend.TABLES
+    layout = TreeLearner.layout | MODEL_TABLES | neighbours.TABLES | counts.TABLES | blend.TABLES
 
     @property
     def note_depth(self) -> int:  # type: ignore[override]
-        return 0 if self.parameters.plain else OPINIONS
+        return 0 if self.parameters.plain else len(OPINIONS)
+
+    def settle(self) -> None:
+        """Until the next row is learnt, do without what the order of the last rows suggests."""
+        self.tables["stream"]["settled"] = True
+
+    def _ready(self) -> None:
+        super()._ready()
+        self.tables["trust"]["start"], self.tables["trust"]["ridge"] = START, SPREAD**-2
 
     def _sizes(self, blocks: int) -> dict[str, int]:
         wanted = 0 if self.parameters.plain else self.parameters.neighbours
         window = window_size(wanted, blocks, int(WINDOW_SHARE * self.budget))
-        return {"window": window, "blocks": blocks, "opinions": OPINIONS, "buckets": neighbours.BUCKETS}
+        return {"window": window, "blocks": blocks, "opinions": len(OPINIONS), "buckets": neighbours.BUCKETS}
 
     def _run(self, batch: Batch, scores: Array, start: int) -> int:
         group = self.tables.group
@@ -68,6 +87,9 @@ class Isoup(TreeLearner):
     def _column_weights(self, block: int, lane: int) -> Array:
         """Those at the root."""
         return self.tables["bold" if self.parameters.plain else "cautious"]["mean"][:, block, lane]
+
+    def _start_child(self, leaf: int, average: Array) -> None:
+        self._doubt_means(leaf)
 
     def _forget(self, leaf: int, share: float) -> None:
         """The bold model starts again and the cautious one merely loosens; the blend sees which was right."""
@@ -105,23 +127,30 @@ def run_isoup(
             return row
         entries, mode = columns.entries[: open_row(columns, batch, row)], batch.modes[row]
         length = weigh(models, columns, entries, scores.shape[1])
+        common = models.common[: pick_common(models, columns, entries)]
         leaf = find_leaf(forest.nodes, forest.trees[0].root, columns.values)
-        find_pairs(forest, leaf, entries, models.local)
-        forecast_all(models, leaf, entries)
+        find_pairs(forest, leaf, common, models.local)
+        local = common[: len(common) if forest.nodes[leaf].parent else 0]  # a lone leaf has nothing to add
+        forecast_all(models, leaf, entries, local)
         if mode & SCORE or np.isnan(batch.notes[row, 0, -1]):
             find_nearest(memory, entries)
             give_opinions(forest, models, memory, counts, leaf, entries, scores[row], blend.opinions)
         if len(batch.notes):
             _exchange_notes(blend.opinions, batch.notes[row], mode)
-        for block in range(len(blend.opinions)):
-            write_block(scores[row], block, blended(blend, block))
+        for block, opinions in enumerate(blend.opinions):
+            write_block(scores[row], block, sigmoid(settle_margin(models, opinions, blended(blend, block))))
 
-        weight = batch.weights[row] if mode & LEARN else 0.0
+        targets, weight = batch.targets[row], batch.weights[row] if mode & LEARN else 0.0
         if weight > 0:
             rows = columns.census[0].rows
-            models.usual[0].length += (length - models.usual[0].length) / (rows + 1)
-            _learn(forest, models, memory, counts, blend, leaf, entries, batch.targets[row], weight)
-            step_if_due(blend, rows)
+            models.stream[0].length += (length - models.stream[0].length) / (rows + 1)
+            update_rates(models, forest.targets, targets)
+            update_all(models, leaf, entries, local, targets, weight)
+            count(counts, entries, models.truth, weight)
+            _remember(memory, models, entries, targets)
+            _grow(forest, models, leaf, common, targets, weight)
+            loss = learn_blend(blend, targets, weight, rows)
+            record_visit(forest, forest.trees[0], leaf, weight, loss)
         close_row(columns, entries, weight > 0)
     return len(scores)
 
@@ -130,7 +159,7 @@ def run_isoup(
 def _exchange_notes(opinions: Array, notes: Array, mode: int) -> None:
     """Write the opinions down or, for late labels, take back those that the prediction was made from."""
     for block in range(len(opinions)):
-        for number in range(OPINIONS):
+        for number in range(len(notes)):
             field = opinions[block, number].value
             if mode & SCORE:
                 write_block(notes[number], block, load(field))
@@ -140,33 +169,25 @@ def _exchange_notes(opinions: Array, notes: Array, mode: int) -> None:
 
 
 @subroutine
-def _learn(
-    forest: Forest,
-    models: Models,
-    memory: Memory,
-    counts: Counts,
-    blend: Blend,
-    leaf: int,
-    entries: Array,
-    targets: Array,
-    weight: float,
-) -> None:
-    observe_targets(forest, targets, weight)
-    observe(forest, forest.trees[0], leaf, entries, targets, weight)
-    update_all(models, leaf, entries, targets, weight)
-    count(counts, entries, models.truth, weight)
+def _remember(memory: Memory, models: Models, entries: Array, targets: Array) -> None:
     if len(memory.remembered):
-        kept = memory.remembered[remember(memory, entries)]
-        for block in range(len(kept)):
+        for block, kept in enumerate(memory.remembered[remember(memory, entries)]):
             truth, target = load(models.truth[block].value), read_block(targets, block)
             error = truth - sigmoid(load(models.bold_bias[block].logit))
-            store(kept[block].target, truth)
-            store(kept[block].error, where(target == target, error, 0.0))
-    loss = fill(0.0)
-    for block in range(len(blend.opinions)):
-        error = gather(blend, block, read_block(targets, block), min(weight, HEAVIEST_IN_BLEND))
-        loss += error * error
-    record_visit(forest, forest.trees[0], leaf, weight, total(loss))
+            store(kept.target, truth)
+            store(kept.error, where(target == target, error, 0.0))
+
+
+@subroutine
+def _grow(forest: Forest, models: Models, leaf: int, entries: Array, targets: Array, weight: float) -> None:
+    """The tree splits on the models' errors, not on the labels: what a weight explains needs no branch."""
+    observe_targets(forest, targets, weight)
+    for block, work in enumerate(forest.work):
+        target = read_block(targets, block)
+        update_mean(forest.means[leaf, block], target, weight)
+        logits = load(models.cautious_bias[block].logit) + load(models.local_bias[leaf, block].logit)
+        store(work.row, where(target == target, (target - sigmoid(0.5 * logits)) * weight, 0.0))
+    add_to_sums(forest, forest.trees[0], leaf, entries, weight)
 
 
 @kernel

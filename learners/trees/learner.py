@@ -9,16 +9,17 @@ from annotated_types import Ge, Gt, Le, Lt
 from numpy.typing import NDArray
 
 from learners.contract import COLUMN_SHARE, Batch, Outcome, State
+from learners.description import Description
 from learners.settings import ModelSettings, Task
 from learners.trees import columns, forest
-from learners.trees.description import Description, describe_trees, strongest
+from learners.trees.description import describe_tree, strongest
 from learners.trees.grower import Grower
 from learners.trees.lanes import LANES
 from learners.trees.tables import Array, Table, Tables
 
 Count = Annotated[int, Ge(1), Le(10**9)]
 Depth = Annotated[int, Ge(0), Le(10**9)]
-STALE_COUNT = 5.0  # the examples that a leaf's means are worth after a drift
+STALE_COUNT = 5.0  # the examples that means are worth when they came from other rows
 
 
 @dataclass(frozen=True)
@@ -90,13 +91,11 @@ class TreeLearner:
         self._ready()
 
     def describe(self, top: int) -> Description:
-        """The trees, and the `top` columns that weigh most for each label."""
-        labels = self.labels
-        weights = (self._column_weights(*divmod(label, LANES)) for label in range(labels))
-        return {
-            "trees": describe_trees(self.tables, labels),
-            "strongest": [strongest(each, top) for each in weights],
-        }
+        """The tree, or an ensemble's first, and the `top` columns that speak most for each label."""
+        weights = (self._column_weights(*divmod(label, LANES)) for label in range(self.labels))
+        return Description(
+            describe_tree(self.tables, self.labels), [strongest(each, top) for each in weights]
+        )
 
     def _column_weights(self, block: int, lane: int) -> Array:
         """Each column's weight for one label, if the learner has such weights."""
@@ -110,8 +109,15 @@ class TreeLearner:
         """The axes that follow from the budget and from the number of blocks of labels."""
         return {"blocks": blocks}
 
+    def _start_child(self, leaf: int, average: Array) -> None:
+        """Given the average of what the parent summed on the leaf's side."""
+        self.tables["means"]["mean"][leaf] = average + self.tables["targets"]["origin"]
+
     def _forget(self, leaf: int, share: float) -> None:
         """Make ready to learn anew a leaf that replaces a stale subtree with this share of the examples."""
+        self._doubt_means(leaf)
+
+    def _doubt_means(self, leaf: int) -> None:
         counts = self.tables["means"]["count"][leaf]
         np.minimum(counts, STALE_COUNT, out=counts)
 
@@ -149,7 +155,8 @@ class TreeLearner:
         tables, trees = self.tables, self.tables["trees"]
         for tree in np.flatnonzero(trees["ripe"]):
             if not trees["stale"][tree]:
-                self.grower.split(tree)
+                for child, average in self.grower.split(tree).items():
+                    self._start_child(child, average)
         stale = np.flatnonzero(trees["stale"])
         if len(stale):
             tops, examples = trees["stale"][stale], tables["nodes"]["examples"]

@@ -19,9 +19,12 @@ from learners.trees.lanes import (
     sqrt,
     store,
     subroutine,
+    total,
     where,
 )
 from learners.trees.tables import Array, Record
+
+NEGLIGIBLE = 0.01  # a block's gradient that is not worth a pass over its weights
 
 WEIGHT = {"mean": BLOCK, "certainty": BLOCK}
 BIAS = {"logit": BLOCK, "damping": BLOCK} | WEIGHT  # a bias carries its model's latest forecast
@@ -60,6 +63,8 @@ def update(
     gradient = where(target == target, (target - chance) * strength, 0.0)
     curvature = where(target == target, chance * (1.0 - chance) * damping * strength, 0.0)
     _nudge(bias, gradient * prior.bias_variance, curvature * prior.bias_variance, 0.0, prior.doubt)
+    if total(absolute(gradient)) < NEGLIGIBLE:
+        return
     gradient, curvature = gradient * prior.variance, curvature * prior.variance
     for entry in entries:
         if entry.pair or not prior.in_leaf:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from learners.trees import lanes
+from learners.trees.columns import TABLES as COLUMN_TABLES
 from learners.trees.columns import Columns
 from learners.trees.counts import Counts, evidence
 from learners.trees.forest import Forest
@@ -24,19 +25,42 @@ from learners.trees.lanes import (
     store,
     subroutine,
     total,
+    where,
     write_block,
 )
 from learners.trees.logistic import BIAS, WEIGHT, Prior, forecast, update
 from learners.trees.neighbours import Memory, vote
-from learners.trees.tables import Array, Record, table
+from learners.trees.tables import Array, Record, Table, table
 
 BOLD = Prior(variance=20.0, bias_variance=10.0, tail=1.0, doubt=0.1)
 CAUTIOUS = Prior(variance=0.5, bias_variance=10.0, tail=5.0, doubt=0.0)
 LOCAL = Prior(variance=6.0, bias_variance=1.0, tail=0.0, doubt=0.2, in_leaf=True)
 
-OPINIONS = 16
+# For each opinion: its weight in the blend at the start; how far streams stray from that; and its weight in a
+# blend that does not depend on the order of the rows.
+OPINIONS = {
+    "bold": (0.25, 0.3, 0.0),
+    "cautious": (0.45, 0.3, 0.75),
+    "likely": (-0.25, 0.3, 0.0),
+    "leaf": (0.05, 0.3, 0.0),
+    "all_odds": (-0.2, 0.3, 0.0),
+    "share": (0.0, 1.0, 0.0),
+    "counts": (0.5, 1.0, 0.7),
+    "leaf_rate": (0.0, 0.3, 0.0),
+    "rate": (0.1, 0.3, 0.2),
+    "slow_rate": (0.0, 0.3, 0.0),
+    "fast_rate": (0.3, 1.0, 0.0),
+    "wide_vote": (1.0, 1.5, 0.0),
+    "close_vote": (1.5, 1.5, 0.0),
+    "close_error": (1.0, 1.5, 2.5),
+    "closeness": (-0.7, 1.0, 0.0),
+    "constant": (-0.4, 1.0, 0.0),
+}
+START, SPREAD, ORDERLESS = np.array(list(OPINIONS.values())).T.copy()
 LARGEST_OPINION = 15.0
 FAST_RATE, SLOW_RATE = 0.3, 0.03
+ORDER_FADE, STRONG_ORDER = 0.9995, 0.15
+COMMON_USES, COMMON_SHARE = 3, 1e-3
 DENSE_RARITY = 2.0  # a dense column counts as much as a word in one row of seven
 
 TABLES = {
@@ -48,7 +72,9 @@ TABLES = {
     "local_bias": table("nodes", "blocks", **BIAS),
     "rates": table("blocks", fast=BLOCK, slow=BLOCK),
     "truth": table("blocks", value=BLOCK, saved=False),
-    "usual": table("one", length="f8"),
+    "common": Table(COLUMN_TABLES["entries"].dtype, ("columns",), saved=False),
+    # `foreseen` is the part of the labels' `variance` that their recent rates gave away.
+    "stream": table("one", length="f8", foreseen="f8", variance="f8", settled="?"),
 }
 
 
@@ -61,7 +87,8 @@ class Models(NamedTuple):
     local_bias: Array
     rates: Array
     truth: Array
-    usual: Array
+    common: Array
+    stream: Array
 
 
 @subroutine
@@ -86,7 +113,7 @@ def weigh(models: Models, columns: Columns, entries: Array, labels: int) -> floa
         entry.query = entry.scaled * rarity * sqrt(sqrt(sqrt(strength)))
         length += entry.input * entry.input
         query_length += entry.query * entry.query
-    per_length = (length * max(models.usual[0].length, 0.1 * length)) ** -0.25
+    per_length = (length * max(models.stream[0].length, 0.1 * length)) ** -0.25
     per_query = 1 / sqrt(query_length)
     for entry in entries:
         entry.input *= per_length
@@ -96,12 +123,23 @@ def weigh(models: Models, columns: Columns, entries: Array, labels: int) -> floa
 
 
 @subroutine
-def forecast_all(models: Models, leaf: int, entries: Array) -> None:
+def pick_common(models: Models, columns: Columns, entries: Array) -> int:
+    """Copy to `common`, and count, the entries whose columns a leaf would meet often enough to learn."""
+    rows, count = columns.census[0].rows, 0
+    for entry in entries:
+        moments = columns.moments[entry.column]
+        models.common[count] = entry
+        count += moments.seen >= max(COMMON_USES, COMMON_SHARE * (rows - moments.born))
+    return count
+
+
+@subroutine
+def forecast_all(models: Models, leaf: int, entries: Array, local: Array) -> None:
     """The leaf's model corrects the cautious one."""
     for block in range(len(models.rates)):
         forecast(models.bold, models.bold_bias[block], BOLD, entries, block, fill(0.0))
         root = forecast(models.cautious, models.cautious_bias[block], CAUTIOUS, entries, block, fill(0.0))
-        forecast(models.local, models.local_bias[leaf, block], LOCAL, entries, block, root)
+        forecast(models.local, models.local_bias[leaf, block], LOCAL, local, block, root)
 
 
 @subroutine
@@ -120,7 +158,7 @@ def give_opinions(
     for block in range(len(out)):
         write_block(row, block, exp(load(models.bold_bias[block].logit)))
         odds += maximum(read_block(row, block), 0.0)  # without the lanes past the last label
-    all_odds = fill(total(odds))
+    all_odds, settled = fill(total(odds)), models.stream[0].settled
     for block in range(len(out)):
         bold, cautious = load(models.bold_bias[block].logit), load(models.cautious_bias[block].logit)
         rate, recent = _smoothed(forest.targets[block], fill(0.1), 1.0), models.rates[block]
@@ -135,15 +173,15 @@ def give_opinions(
             evidence(counts, entries, block),
             logit(_smoothed(forest.means[leaf, block], rate, 5.0)),
             logit(rate),
-            logit(0.8 * load(recent.slow) + 0.2 * rate),
-            load(recent.fast),
+            logit(rate if settled else 0.8 * load(recent.slow) + 0.2 * rate),
+            rate if settled else load(recent.fast),
             wide_vote,
             close_vote,
             close_error,
             closeness,
             fill(1.0),
         )
-        for number in range(OPINIONS):
+        for number in range(len(opinions)):
             store(out[block, number].value, clip(opinions[number], -LARGEST_OPINION, LARGEST_OPINION))
 
 
@@ -153,14 +191,42 @@ def _smoothed(cell: Record, prior: Lanes, examples: float) -> Lanes:
 
 
 @subroutine
-def update_all(models: Models, leaf: int, entries: Array, targets: Array, weight: float) -> None:
+def settle_margin(models: Models, opinions: Array, margin: Lanes) -> Lanes:
+    """The more the order of past rows gave their labels away, the less of the learnt blend holds without it."""
+    stream, orderless = models.stream[0], fill(0.0)
+    if not stream.settled:
+        return margin
+    for number in range(len(opinions)):
+        orderless += load(opinions[number].value) * ORDERLESS[number]
+    share = min(max(stream.foreseen, 0.0) / (STRONG_ORDER * stream.variance + 1e-9), 1.0)
+    return margin + (orderless - margin) * share
+
+
+@subroutine
+def update_rates(models: Models, overall: Array, targets: Array) -> None:
+    foreseen = variance = fill(0.0)
+    for block, recent in enumerate(models.rates):
+        target, rate = read_block(targets, block), load(overall[block].mean)
+        surprise = where(target == target, target - rate, 0.0)
+        foreseen += surprise * (load(recent.slow) - rate)
+        variance += surprise * surprise
+        for field, pace in (recent.fast, FAST_RATE), (recent.slow, SLOW_RATE):
+            add(field, where(target == target, (target + 1e-9 - load(field)) * pace, 0.0))  # never subnormal
+    stream = models.stream[0]
+    stream.foreseen = stream.foreseen * ORDER_FADE + total(foreseen)
+    stream.variance = stream.variance * ORDER_FADE + total(variance)
+    stream.settled = False
+
+
+@subroutine
+def update_all(
+    models: Models, leaf: int, entries: Array, local: Array, targets: Array, weight: float
+) -> None:
     """Learn the row last forecast, and leave in `truth` its labels, with a forecast for each unknown one."""
     for block in range(len(models.rates)):
         target, recent = read_block(targets, block), models.rates[block]
         update(models.bold, models.bold_bias[block], BOLD, entries, block, target, weight)
         update(models.cautious, models.cautious_bias[block], CAUTIOUS, entries, block, target, weight)
-        update(models.local, models.local_bias[leaf, block], LOCAL, entries, block, target, weight)
-        guess = lanes.where(load(recent.slow) > 0.0, sigmoid(load(models.bold_bias[block].logit)), 0.0)
-        store(models.truth[block].value, lanes.where(target == target, target, guess))
-        for field, rate in (recent.fast, FAST_RATE), (recent.slow, SLOW_RATE):
-            add(field, lanes.where(target == target, (target + 1e-9 - load(field)) * rate, 0.0))
+        update(models.local, models.local_bias[leaf, block], LOCAL, local, block, target, weight)
+        guess = where(load(recent.slow) > 0.0, sigmoid(load(models.bold_bias[block].logit)), 0.0)
+        store(models.truth[block].value, where(target == target, target, guess))

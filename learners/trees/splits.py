@@ -63,17 +63,20 @@ def per_spread(forest: Forest, block: int) -> Lanes:
 
 @subroutine
 def observe(forest: Forest, tree: Record, leaf: int, entries: Array, targets: Array, weight: float) -> None:
-    """Add a row to its leaf, giving its entries the pairs that they lack, and mark the leaf if it is ripe.
-
-    An unknown target counts as the leaf's mean, which favours no split.
-    """
-    node, rules, work = forest.nodes[leaf], forest.rules[0], forest.work
-    growing = node.depth < rules.max_depth and forest.status[0].nodes + 2 <= rules.max_nodes
-    for block in range(len(work)):
+    """Add a row to its leaf. An unknown target is summed as the leaf's mean, which favours no split."""
+    for block in range(len(forest.work)):
         cell, target = forest.means[leaf, block], read_block(targets, block)
         update_mean(cell, target, weight)
         filled = where(target == target, target, load(cell.mean))
-        store(work[block].row, (filled - load(forest.targets[block].origin)) * weight)
+        store(forest.work[block].row, (filled - load(forest.targets[block].origin)) * weight)
+    add_to_sums(forest, tree, leaf, entries, weight)
+
+
+@subroutine
+def add_to_sums(forest: Forest, tree: Record, leaf: int, entries: Array, weight: float) -> None:
+    """Sum the `row` of `work`, giving entries the pairs that they lack, and mark the leaf if it is ripe."""
+    node, rules, work = forest.nodes[leaf], forest.rules[0], forest.work
+    growing = node.depth < rules.max_depth and forest.status[0].nodes + 2 <= rules.max_nodes
     for entry in entries:
         if not entry.pair:
             entry.pair = add_pair(forest, leaf, entry.column)
