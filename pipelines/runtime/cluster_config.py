@@ -33,7 +33,6 @@ PEM_KINDS = {"ssl.ca.pem": "CERTIFICATE", "ssl.certificate.pem": "CERTIFICATE", 
 USED = {
     *PEM_KINDS,
     "bootstrap.servers",
-    "client.id",
     "security.protocol",
     "sasl.mechanism",
     "sasl.username",

@@ -8,8 +8,9 @@ from collections import Counter
 import pytest
 
 from learners.settings import Task
+from pipelines.runtime.cluster import Cluster
 from producers.generate import GeneratedStream, Shape
-from tests.fixtures.kafka import read_json, wait_until
+from tests.fixtures.kafka import read, read_json, wait_until
 
 pytestmark = pytest.mark.kafka
 
@@ -88,7 +89,8 @@ def test_malformed_row_stops_everything_with_its_line(start, files, tmp_path):
 @pytest.mark.parametrize(("argument", "name"), [("worker", "the worker"), ("kafka.Kafka", "the local Kafka")])
 def test_dead_worker_or_broker_stops_everything(start, files, argument, name):
     command = start("run", files[Task.CLASSIFICATION], "--rate", 10)
-    process_of(command, "worker")
+    options = dict(word.split("=", 1) for word in process_of(command, "worker").cmdline() if "=" in word)
+    read(Cluster(options["--brokers"]), f"{options['--stream']}.examples", at_least=2)
     process_of(command, argument).kill()
     assert command.finish(2).endswith(f"isoup: {name} stopped: killed by signal 9\n")
 
