@@ -36,13 +36,18 @@ def given_split(training: Dataset, test: Dataset, seed: int) -> tuple[Dataset, l
 
 def trials(settings: ModelSettings, dataset: Dataset, parts: Iterable[Split]) -> Iterator[Trial]:
     rows = dataset.rows
-    trial(settings, dataset.labels, rows[:32], rows[:32])  # loads the kernels, so that no trial times that
-    for training, test in parts:
-        yield trial(settings, dataset.labels, [rows[at] for at in training], [rows[at] for at in test])
+    few = np.arange(min(len(rows), 32))
+    trial(settings, dataset.labels, rows, Split(few, few))  # loads the kernels, so that no trial times that
+    for split in parts:
+        yield trial(settings, dataset.labels, rows, split)
 
 
-def trial(settings: ModelSettings, labels: list[str], training: list[Row], test: list[Row]) -> Trial:
-    """The model sees nothing of the test rows until it is asked to score them, and never their labels."""
+def trial(settings: ModelSettings, labels: list[str], rows: list[Row], split: Split) -> Trial:
+    """The model sees nothing of the test rows until it is asked to score them, and never their labels.
+
+    A method that fits gets its rows in the order of the file, and shuffles them if it cares to.
+    """
+    training, test = ([rows[at] for at in part] for part in split)
     model, reduction = Model(settings), None
     model.add_labels(labels)
     if isinstance(model.learner, Fits):
@@ -50,7 +55,7 @@ def trial(settings: ModelSettings, labels: list[str], training: list[Row], test:
             fit(model, model.learner, training[held:])
             for scores, decisions, truth, *_ in predict(model, training[:held]):
                 model.threshold.apply(scores, truth, np.full(len(scores), LEARN, np.uint8), decisions)
-        reduction = fit(model, model.learner, training)
+        reduction = fit(model, model.learner, [rows[at] for at in np.sort(split.training)])
     else:
         for start in range(0, len(training), BATCH):
             model.process(training[start : start + BATCH])
