@@ -9,10 +9,9 @@ from annotated_types import Ge, Gt, Le, Lt
 from numpy.typing import NDArray
 
 from learners.contract import COLUMN_SHARE, Batch, Outcome, State
-from learners.description import Description
 from learners.settings import ModelSettings, Task
 from learners.trees import columns, forest
-from learners.trees.description import describe_tree, strongest
+from learners.trees.description import Description, describe_trees, strongest
 from learners.trees.grower import Grower
 from learners.trees.lanes import LANES
 from learners.trees.tables import Array, Table, Tables
@@ -91,11 +90,9 @@ class TreeLearner:
         self._ready()
 
     def describe(self, top: int) -> Description:
-        """The tree, or an ensemble's first, and the `top` columns that speak most for each label."""
-        weights = (self._column_weights(*divmod(label, LANES)) for label in range(self.labels))
-        return Description(
-            describe_tree(self.tables, self.labels), [strongest(each, top) for each in weights]
-        )
+        """The trees, and the `top` columns that weigh most for each label."""
+        columns = [strongest(self._column_weights(*divmod(at, LANES)), top) for at in range(self.labels)]
+        return Description(trees=describe_trees(self.tables, self.labels), strongest=columns)
 
     def _column_weights(self, block: int, lane: int) -> Array:
         """Each column's weight for one label, if the learner has such weights."""

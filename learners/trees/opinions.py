@@ -192,7 +192,7 @@ def _smoothed(cell: Record, prior: Lanes, examples: float) -> Lanes:
 
 @subroutine
 def settle_margin(models: Models, opinions: Array, margin: Lanes) -> Lanes:
-    """The more the order of past rows gave their labels away, the less of the learnt blend holds without it."""
+    """The more the order of past rows gave their labels away, the less the learnt blend holds without it."""
     stream, orderless = models.stream[0], fill(0.0)
     if not stream.settled:
         return margin
