@@ -41,8 +41,9 @@ class Cluster:
     def connect(self) -> AdminClient:
         """A client that has reached the cluster and signed in."""
         errors: list[KafkaError] = []
+        settings: dict[str, Any] = {**self.confluent(), "error_cb": errors.append, "logger": QUIET}
         try:
-            admin = AdminClient(self.confluent() | {"error_cb": errors.append}, logger=QUIET)
+            admin = AdminClient(settings)
         except KafkaException as failure:
             raise UserError(f"--kafka-config: {failure.args[0].str()}") from None
         # The answer comes from an address that the cluster advertises, so that is tried too.
