@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 # The folder of the public datasets, for `make bench`. Empty: they are downloaded.
 DATA ?=
+# Quix Streams pins an older confluent-kafka than ours, so it has an environment of its own.
+QUIX = $(VENV)/quix/bin/python
 
 .PHONY: run install lint test slow chaos bench constraints
 
@@ -23,8 +25,8 @@ test: $(VENV)/.dev
 slow chaos: $(VENV)/.dev  ## Long accuracy and scale tests; long fault tests
 	$(BIN)/pytest -m $@
 
-bench: $(VENV)/.peers
-	$(BIN)/python -m benchmarks $(if $(DATA),--data-dir $(DATA))
+bench: $(VENV)/.peers $(QUIX)
+	$(BIN)/python -m benchmarks --peer-python $(QUIX) $(if $(DATA),--data-dir $(DATA))
 
 constraints: $(BIN)/uv  ## Pin the newest versions that pyproject.toml allows
 	$(BIN)/uv pip compile -q --upgrade --universal --python-version 3.11 --extra dev \
@@ -43,3 +45,7 @@ $(VENV)/.isoup: pyproject.toml constraints.txt | $(BIN)/uv
 $(VENV)/.dev $(VENV)/.peers: $(VENV)/.%: $(VENV)/.isoup
 	$(INSTALL) -c constraints.txt -e '.[$*]'
 	touch $@
+
+$(QUIX): | $(BIN)/uv
+	$(PYTHON) -m venv --without-pip $(VENV)/quix
+	$(BIN)/uv pip install -q --python $@ quixstreams vowpalwabbit orjson

@@ -66,5 +66,5 @@ def parse_parameters(group: type, settings: ModelSettings) -> Any:
         return TypeAdapter(group).validate_python(settings.parameters)
     except ValidationError as error:
         first = error.errors()[0]
-        key = first["loc"][0] if first["loc"] else settings.learner
-        raise UserError(f"--set {key}={first['input']}: {first['msg']}") from None
+        name = first["loc"][0] if first["loc"] else settings.learner
+        raise UserError(f"--set {name}={first['input']}: {first['msg']}") from None

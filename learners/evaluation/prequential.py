@@ -32,6 +32,7 @@ from learners.vocabulary import numeric_features
 Event = tuple[int, float, Record | None]
 
 WEIGH_EVERY = 512  # records between measurements of the model's size; fixed, so that replays agree
+SETTLE_AFTER = 50  # predictions in a row with no label, after which the last labels say nothing of the next
 
 
 class Prequential:
@@ -42,6 +43,7 @@ class Prequential:
         self.hold = hold
         self.held = Held(hold)
         self.records = 0
+        self.unlabelled = 0  # predictions since the last learnt row
         self.model_bytes = model.nbytes
         self._finished: list[Scored] = []
         self._begin()
@@ -53,6 +55,9 @@ class Prequential:
             except TooManyLabelsError as error:
                 self._refusals[self._offset] = str(error)
                 self._note("", REJECTED)
+            if self.unlabelled == SETTLE_AFTER:
+                self._run()
+                self.model.settle()
             self.records += 1
             if self.records % WEIGH_EVERY == 0 or self.records.bit_count() == 1:
                 self._weigh()
@@ -159,6 +164,7 @@ class Prequential:
         held.expired = 0
         if row:
             self._rows.append(row)
+            self.unlabelled = 0 if row.mode & LEARN else self.unlabelled + 1
 
     def _weigh(self) -> None:
         self._run()
@@ -209,7 +215,7 @@ class Prequential:
         return result
 
     def state(self) -> State:
-        about = {"records": self.records, "model_bytes": self.model_bytes, "hold": self.hold}
+        about = {name: getattr(self, name) for name in ("records", "unlabelled", "model_bytes", "hold")}
         return (
             {"about": to_array(about)} | nest("model", self.model.state()) | nest("held", self.held.state())
         )
@@ -221,7 +227,8 @@ class Prequential:
         """Continue from `state`, under its own settings where none are given."""
         about = from_array(state["about"])
         self = cls(Model.restore(part("model", state), settings), hold or HoldSettings(**about["hold"]))
-        self.records, self.model_bytes = about["records"], about["model_bytes"]
+        self.records, self.unlabelled = about["records"], about["unlabelled"]
+        self.model_bytes = about["model_bytes"]
         self.held.load(part("held", state))
         return self
 

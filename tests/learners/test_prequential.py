@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from learners.arrays import pack, unpack
 from learners.contract import SCORE
 from learners.errors import UserError
-from learners.evaluation.prequential import Prequential
+from learners.evaluation.prequential import SETTLE_AFTER, Prequential
 from learners.evaluation.scored import Scored
 from learners.evaluation.windows import Windows
 from learners.model import MAX_LABELS, Model
@@ -125,6 +125,13 @@ def test_an_edited_example_is_answered_again_but_scored_once():
     assert stream.learnt == Stream().send(SCHEMA, ticket("1", "x", text="scanner")).learnt
     stream.send(ticket("1", text="scanner again"), tags("1", "x"))
     assert stream.counts == {"predicted": 3, "labelled": 1, "late": 1, "repeated": 1}
+
+
+def test_when_labels_pause_the_last_ones_stop_swaying_the_answers():
+    runs = [ticket(str(n), "xy"[n // 100 % 2]) for n in range(3000)]  # only the order tells x from y
+    stream = Stream().send(*runs, *[ticket(f"new {n}") for n in range(SETTLE_AFTER + 1)])
+    first, last = (stream.answers[row][1]["x"] for row in (3000, -1))
+    assert first < 0.1 and last > 2 * first
 
 
 def test_examples_expire_by_record_time():
