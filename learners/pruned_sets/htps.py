@@ -95,7 +95,7 @@ class Htps(TreeLearner):
     def _run(self, batch: Batch, scores: Array, start: int, detectors: Array | None = None) -> int:
         group, buffer = self.tables.group, self.buffer.tables.group(Buffer)
         parts = group(Forest), group(Columns), group(Classes), group(Leaves), buffer, detectors
-        done = run_htps(*parts, self.parameters.buffer, batch, scores, start)
+        done = self._call(run_htps, *parts, self.parameters.buffer, batch, scores, start)
         self.buffer.note_sizes()
         return done
 

@@ -30,6 +30,7 @@ TABLES = {
     "rules": table(
         "one",
         **dict.fromkeys(["grace", "log_confidence", "tie"], "f8"),
+        leaf_price="f8",  # a split must remove the loss of this many rows for each leaf that there is
         entropy_range="f8",  # if set, the merit is the fall in entropy, not in variance
         **dict.fromkeys(["max_depth", "max_cuts", "max_nodes"], "i8"),
         **dict.fromkeys(["real_targets", "drift", "bagging"], "?"),
@@ -196,7 +197,7 @@ def record_visit(forest: Forest, tree: Record, number: int, weight: float, loss:
     while number:
         node = forest.nodes[number]
         node.examples += weight
-        if watching and page_hinkley(node.drift, loss):
+        if page_hinkley(node.drift, loss) and watching:
             tree.stale = number
             forest.status[0].due = True
         number = node.parent

@@ -33,10 +33,11 @@ class Grower:
     def nbytes(self, **sizes: int) -> int:
         return self.tables.nbytes(**sizes) + INDEX_BYTES * sizes.get("pairs", self.tables.sizes["pairs"])
 
-    def pause(self) -> None:
-        """Take note of what the kernel has added."""
-        status = self.tables.arrays["status"][0]
-        self.tables.sizes.update(pairs=int(status["pairs"]), bins=int(status["bins"]))
+    def pause(self) -> bool:
+        """Take note of what the kernel has added, and tell whether a change is due."""
+        sizes, status = self.tables.sizes, self.tables.arrays["status"][0]
+        sizes["pairs"], sizes["bins"] = int(status["pairs"]), int(status["bins"])
+        return status["due"]
 
     def resume(self) -> None:
         """Give the kernel the sizes, the budget and the capacity that it needs to go on."""

@@ -24,7 +24,7 @@ from learners.trees.lanes import (
     where,
     write_block,
 )
-from learners.trees.learner import TreeLearner, TreeParameters
+from learners.trees.learner import Share, TreeLearner, TreeParameters
 from learners.trees.logistic import Prior, forecast, update
 from learners.trees.neighbours import Memory, find_nearest, remember, window_size
 from learners.trees.opinions import (
@@ -50,7 +50,9 @@ WINDOW_SHARE = 0.25  # of the budget, at most
 
 @dataclass(frozen=True)
 class IsoupParameters(TreeParameters):
+    tie: Share = 0.1
     neighbours: Annotated[int, Ge(0), Le(100_000)] = 2048  # the recent rows searched for similar ones
+    leaf_price: Annotated[float, Ge(0), Le(1e9)] = 0.15  # rows' loss that a split must save, for each leaf
     plain: bool = False  # nothing but one logistic model for each label
 
 
@@ -70,6 +72,7 @@ class Isoup(TreeLearner):
 
     def _ready(self) -> None:
         super()._ready()
+        self.tables["rules"]["leaf_price"] = self.parameters.leaf_price
         self.tables["trust"]["start"], self.tables["trust"]["ridge"] = START, SPREAD**-2
 
     def _sizes(self, blocks: int) -> dict[str, int]:
@@ -80,9 +83,9 @@ class Isoup(TreeLearner):
     def _run(self, batch: Batch, scores: Array, start: int) -> int:
         group = self.tables.group
         if self.parameters.plain:
-            return run_plain(group(Columns), group(Models), batch, scores)
+            return self._call(run_plain, group(Columns), group(Models), batch, scores)
         parts = group(Forest), group(Columns), group(Models), group(Memory), group(Counts), group(Blend)
-        return run_isoup(*parts, batch, scores, start)
+        return self._call(run_isoup, *parts, batch, scores, start)
 
     def _column_weights(self, block: int, lane: int) -> Array:
         """Those at the root."""

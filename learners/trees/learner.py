@@ -1,11 +1,13 @@
 """What every learner built on trees shares: the contract, kept by a kernel that pauses for the grower."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import log
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from annotated_types import Ge, Gt, Le, Lt
+from numba import typeof
 from numpy.typing import NDArray
 
 from learners.contract import COLUMN_SHARE, Batch, Outcome, State
@@ -17,15 +19,19 @@ from learners.trees.lanes import LANES
 from learners.trees.tables import Array, Table, Tables
 
 Count = Annotated[int, Ge(1), Le(10**9)]
+Share = Annotated[float, Ge(0), Le(1)]
 Depth = Annotated[int, Ge(0), Le(10**9)]
 STALE_COUNT = 5.0  # the examples that means are worth when they came from other rows
+BATCH_TYPES = tuple(map(np.dtype, ["i8", "i4", "f8", "f4", "f8", "u1", "f4"]))
+
+_compiled: dict[tuple[type, Any], Callable[..., int]] = {}
 
 
 @dataclass(frozen=True)
 class TreeParameters:
     grace: Count = 200  # examples in a leaf between attempts to split it
     delta: Annotated[float, Gt(0), Lt(1)] = 1e-7  # the chance of choosing the wrong column
-    tie: Annotated[float, Ge(0), Le(1)] = 0.05  # the bound under which any good column will do
+    tie: Share = 0.05  # the bound under which any good column will do
     cuts: Annotated[int, Ge(1), Le(1000)] = 12  # tried for a numeric column in a leaf
     max_depth: Depth = 100  # 0 switches splitting off
     drift: bool = True  # replace a subtree whose loss has risen
@@ -53,6 +59,7 @@ class TreeLearner:
         self._ready()
 
     def process(self, batch: Batch) -> Outcome:
+        batch = Batch(*map(np.ascontiguousarray, batch, BATCH_TYPES), batch.columns)  # type: ignore[call-arg]
         rows, labels = batch.targets.shape
         if batch.columns > self.tables.sizes["columns"]:
             self._add_columns(batch.columns)
@@ -62,8 +69,7 @@ class TreeLearner:
         done = 0
         while True:
             done = self._run(batch, outcome.scores, done)
-            self.grower.pause()
-            if done == rows and not self.tables.arrays["status"][0]["due"]:
+            if not self.grower.pause() and done == rows:
                 return outcome
             if self._tend():
                 outcome.drift[done - 1] = True
@@ -101,6 +107,13 @@ class TreeLearner:
     def _run(self, batch: Batch, scores: Array, start: int) -> int:
         """Take rows from `start` on, until the grower is needed. Returns the first row not taken."""
         raise NotImplementedError
+
+    def _call(self, kernel: Any, *arguments: Any) -> int:
+        """A class always gives a kernel the same types; finding them out costs more than a row does."""
+        key = type(self), kernel
+        if key not in _compiled:
+            _compiled[key] = kernel.compile(tuple(map(typeof, arguments)))
+        return _compiled[key](*arguments)
 
     def _sizes(self, blocks: int) -> dict[str, int]:
         """The axes that follow from the budget and from the number of blocks of labels."""

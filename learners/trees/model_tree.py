@@ -61,7 +61,9 @@ class RegressionTree(TreeLearner):
     ) -> int:
         tables = self.tables
         forest, columns = tables.group(Forest), tables.group(Columns)
-        return run_trees(forest, columns, models, step, tables.arrays["answers"], batch, scores, start)
+        return self._call(
+            run_trees, forest, columns, models, step, tables.arrays["answers"], batch, scores, start
+        )
 
 
 @dataclass(frozen=True)

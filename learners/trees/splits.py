@@ -22,6 +22,7 @@ from learners.trees.tables import Array, Record
 
 MISSING = -inf  # the cut of the bin of missing values
 LEAST_MERIT = 1e-9  # anything less is rounding
+LEAST_LOSS = 0.25  # so that a leaf that is nearly perfect does not split off its few mistakes
 LONGEST_MEMORY = 1e5  # examples in a running mean; float32 could not move a longer one
 PAIRS_PER_ROW = 50  # a leaf with very many pairs waits longer between attempts
 
@@ -157,7 +158,8 @@ def _is_ripe(forest: Forest, leaf: int) -> bool:
     lead = 1 - second / best
     if rules.entropy_range:
         lead, bound = best - second, bound * rules.entropy_range
-    return best > LEAST_MERIT and (lead > bound or bound < rules.tie)
+    price = rules.leaf_price * forest.status[0].nodes / 2 * (node.drift.mean + LEAST_LOSS)
+    return best > LEAST_MERIT and best * node.observed >= price and (lead > bound or bound < rules.tie)
 
 
 @subroutine
