@@ -4,7 +4,6 @@ import logging
 import os
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Collection
 from functools import partial
 
@@ -21,8 +20,8 @@ ROOM_BYTES = 16 << 20  # of fetched records that wait, over all tasks
 TASK_ROOM_BYTES = 4 << 20
 COMMIT_SECONDS = 0.04  # between a task's commits under light load
 COMMITS_A_SECOND = 100  # over all tasks; each costs the worker and the broker CPU time, however small it is
-MAX_FAULTS = 8  # in a row, of one partition
-FAULT_MEMORY_SECONDS = 120
+FAULT_SECONDS = 300  # a partition that keeps failing for this long ends the worker
+MIN_FAULTS = 5
 
 logger = logging.getLogger(__name__)
 
@@ -37,8 +36,7 @@ class Crew:
         self.wake: Callable[[], object] = lambda: None  # the consumer sets these two
         self.rejoin: Callable[[], object] = lambda: None
         self._turn = threading.Semaphore(min(os.cpu_count() or 1, 4))  # bounds the memory of stages at work
-        self._faults: Counter[int] = Counter()
-        self._last_fault = 0.0
+        self._faults: dict[int, list[float]] = {}  # times, since the partition last made progress
         self._lock = threading.Lock()
         self._stopping = False
 
@@ -56,7 +54,8 @@ class Crew:
         """Open the tasks side by side. Those of partitions that came back may keep their state."""
         agent, count = self.agent, max(len(partitions), 1)
         room = min(ROOM_BYTES // count, TASK_ROOM_BYTES)
-        interval = max(COMMIT_SECONDS, count / COMMITS_A_SECOND)
+        paced = agent.source == agent.stream.scored  # by the learn agent's commits, so waiting gains nothing
+        interval = 0.0 if paced else max(COMMIT_SECONDS, count / COMMITS_A_SECOND)
         leases = {}
         for partition in sorted(partitions):
             old = self.leases.get(partition)
@@ -85,14 +84,15 @@ class Crew:
         if not isinstance(error, Interrupted):
             self.fail(UserError(f"{name}: {error}") if isinstance(error, UserError) else error)
             return
+        now, faults = time.monotonic(), self._faults.setdefault(partition, [])
         moved = lease.opened_at is not None and lease.task.progress.offset > lease.opened_at
-        if moved or time.monotonic() - self._last_fault > FAULT_MEMORY_SECONDS:
-            self._faults[partition] = 0
-        self._faults[partition] += 1
-        self._last_fault = time.monotonic()
-        if self._faults[partition] >= MAX_FAULTS:
-            self.fail(UserError(f"{name} failed {MAX_FAULTS} times in a row: {error}"))
+        if moved or (faults and now - faults[-1] > FAULT_SECONDS):
+            faults.clear()
+        faults.append(now)
+        if len(faults) >= MIN_FAULTS and now - faults[0] > FAULT_SECONDS:
+            self.fail(UserError(f"{name} failed {len(faults)} times in a row: {error}"))
         elif self.assigned:
-            logger.warning(f"{name} goes back to its last commit: {error}")
-            time.sleep(0.25 * (self._faults[partition] - 1))
+            if len(faults) == 1:
+                logger.warning(f"{name} goes back to its last commit: {error}")
+            time.sleep(min(0.25 * (len(faults) - 1), 2))
             self.rejoin()  # opening it again here might fence a rightful owner

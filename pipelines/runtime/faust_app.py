@@ -52,6 +52,9 @@ class Delivery(NamedTuple):
 
 
 class PartitionRecords(aiokafka_fetcher.PartitionRecords):
+    def __iter__(self) -> Any:
+        return self._records_iterator  # spares a Python call for each record
+
     def _consumer_record(self, tp: TopicPartition, record: Any) -> Any:
         return record  # it has all of a Message, and a copy costs more than parsing did
 

@@ -1,7 +1,7 @@
 """Reading offsets, identities and ranges of records from Kafka, outside any consumer group."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any
 
@@ -13,7 +13,7 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import OffsetSpec
+from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from pipelines.runtime.admin import DENIALS, explain
 from pipelines.runtime.cluster import QUIET, Cluster
@@ -21,6 +21,7 @@ from pipelines.runtime.log import LATEST, Identity, Interrupted
 from pipelines.stages.contract import Message
 
 REQUEST_SECONDS = 10
+RETRY_SECONDS = 2
 READ_SECONDS = 30  # without a record
 CONSUMER = {
     "isolation.level": "read_committed",
@@ -48,25 +49,33 @@ def failure(error: KafkaError, action: str) -> Exception:
     return kind(f"cannot {action}: {error.str()}")
 
 
-def answer(future: Future, action: str) -> Any:
-    try:
-        return future.result()
-    except KafkaException as error:
-        raise failure(error.args[0], action) from None
-
-
 class KafkaReader:
     """Safe to share between threads. librdkafka insists on a `group`, which is never joined."""
 
     def __init__(self, cluster: Cluster, group: str) -> None:
-        self.admin = cluster.connect()
+        self.cluster, self.admin = cluster, cluster.connect()
         self.config = {**cluster.confluent(), **CONSUMER, "group.id": group}
 
+    def ask(self, request: Callable[[AdminClient], Mapping[Any, Future]], action: str) -> dict[Any, Any]:
+        """The results of an admin request. A client clings to old leaders, so a failed one is replaced."""
+        deadline = time.monotonic() + RETRY_SECONDS
+        while True:
+            admin = self.admin
+            try:
+                return {key: future.result() for key, future in request(admin).items()}
+            except KafkaException as error:
+                cause = failure(error.args[0], action)
+            if self.admin is admin:
+                self.admin = AdminClient({**self.cluster.confluent(), "log_level": 0})
+            if not isinstance(cause, Interrupted) or time.monotonic() > deadline:
+                raise cause
+            time.sleep(0.2)
+
     def describe(self, topic: str, **options: Any) -> Any:
-        answers = self.admin.describe_topics(
-            TopicCollection([topic]), request_timeout=REQUEST_SECONDS, **options
-        )
-        return answer(answers[topic], f"describe topic {topic}")
+        def request(admin: AdminClient) -> Any:
+            return admin.describe_topics(TopicCollection([topic]), request_timeout=REQUEST_SECONDS, **options)
+
+        return self.ask(request, f"describe topic {topic}")[topic]
 
     def identify(self, topic: str) -> Identity:
         description = self.describe(topic)
@@ -74,10 +83,13 @@ class KafkaReader:
 
     def offsets(self, topic: str, partitions: Sequence[int], spec: Any, committed: bool) -> Mapping[int, int]:
         level = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
-        request = {TopicPartition(topic, partition): spec for partition in partitions}
-        answers = self.admin.list_offsets(request, isolation_level=level, request_timeout=REQUEST_SECONDS)
-        action = f"list the offsets of topic {topic}"
-        return {place.partition: answer(future, action).offset for place, future in answers.items()}
+        places = {TopicPartition(topic, partition): spec for partition in partitions}
+
+        def request(admin: AdminClient) -> Any:
+            return admin.list_offsets(places, isolation_level=level, request_timeout=REQUEST_SECONDS)
+
+        answers = self.ask(request, f"list the offsets of topic {topic}")
+        return {place.partition: answer.offset for place, answer in answers.items()}
 
     def ends(self, topic: str, partitions: Sequence[int], committed: bool) -> Mapping[int, int]:
         # ListOffsets waits for a new leader to catch up, which a consumer's end-of-partition signal does not.

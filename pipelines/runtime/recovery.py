@@ -14,11 +14,18 @@ AFRESH = (
 )
 
 
+def start_over(agent: Agent) -> str:
+    """What to do when an agent's offsets no longer fit its input."""
+    if agent.reads_users_topic:
+        return "use another --stream, or start afresh with `isoup reset --routes`"
+    return AFRESH
+
+
 def check_identity(agent: Agent, before: Identity, now: Identity) -> None:
     if now.topic_id != before.topic_id:
         raise UserError(
             f"topic {agent.source} was deleted and made again, or is not the one that this stream has read, "
-            f"so its offsets mean nothing here; {AFRESH}"
+            f"so its offsets mean nothing here; {start_over(agent)}"
         )
     if now.partitions != before.partitions:
         advice = "restart the workers" if agent.reads_users_topic else f"ids now reach other models; {AFRESH}"
@@ -32,7 +39,7 @@ def check_input(agent: Agent, progress: Progress, offsets: range) -> int:
     if offsets.stop < progress.offset:
         raise UserError(
             f"topic {agent.source} ends at offset {offsets.stop}, but was read up to {progress.offset}, "
-            f"so Kafka has lost records; {AFRESH}"
+            f"so Kafka has lost records; {start_over(agent)}"
         )
     needed = progress.snapshot.offset if progress.snapshot else progress.offset
     if offsets.start > needed and not agent.skip_lost:

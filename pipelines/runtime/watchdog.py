@@ -8,7 +8,7 @@ from learners.errors import UserError
 from pipelines.runtime.crew import Crew
 from pipelines.runtime.log import Interrupted
 from pipelines.runtime.reader import KafkaReader, MissingTopic
-from pipelines.runtime.recovery import AFRESH, check_identity
+from pipelines.runtime.recovery import check_identity
 
 INTERVAL_SECONDS = 2
 MISSING_SECONDS = 5
@@ -44,7 +44,7 @@ class Watchdog:
     def _outage(self, error: Interrupted) -> None:
         away = time.monotonic() - self._answered
         if not self.reachable and isinstance(error, MissingTopic) and away > MISSING_SECONDS:
-            raise UserError(f"{error}; it was deleted while the stream ran; {AFRESH}")
+            raise UserError(f"{error}; it was deleted while the stream ran; restore it, or see `isoup reset`")
         if not self.reachable and away > OUTAGE_SECONDS:
             raise UserError(f"Kafka has not answered for {away:.0f} s: {error}")
         if self.reachable:

@@ -23,7 +23,8 @@ PRODUCER = {
     "linger.ms": 100,  # a commit sends at once
     "batch.size": 1_000_000,
     "batch.num.messages": 100_000,
-    "queue.buffering.max.kbytes": 32 << 10,
+    # With five requests of a partition in flight and a sixth ready, librdkafka spins.
+    "queue.buffering.max.kbytes": 3 << 10,
     "reconnect.backoff.max.ms": 1000,
     "debug": "broker",  # without it, a connection failure like the one before is not logged
 }
@@ -86,7 +87,7 @@ class KafkaWriter:
                     produce(topic, value, key, partition, **headers)  # type: ignore[arg-type]
                     break
                 except BufferError:  # ends, as queued records time out with their transaction
-                    self.producer.poll(0.01)
+                    self.producer.flush(0.1)
 
     def _explain(self, error: KafkaError, topics: set[str]) -> Exception:
         names = ", ".join(sorted(topics))

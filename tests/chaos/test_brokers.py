@@ -15,7 +15,7 @@ from tests.fixtures.kafka import produce, wait_until
 pytestmark = [pytest.mark.kafka, pytest.mark.chaos]
 
 
-@pytest.mark.parametrize(("end", "seconds"), [("stop", 0), ("kill", 0), ("kill", 40)])
+@pytest.mark.parametrize(("end", "seconds"), [("stop", 0), ("kill", 0), ("kill", 25)])
 def test_a_broker_restart(stream, start_worker, end, seconds):
     with LocalBroker() as broker:
         worker = start_worker("--partitions", 2, *WINDOW, cluster=broker.cluster).ready()
@@ -27,7 +27,7 @@ def test_a_broker_restart(stream, start_worker, end, seconds):
             if seconds:
                 assert (worker.probe("/healthz"), worker.probe("/readyz")) == (200, 503)
             broker.start()
-            probe.advances(seconds=90)
+            probe.advances()
         assert not probe.differences()
         wait_until(lambda: worker.probe("/readyz") == 200)
     if seconds:
@@ -56,7 +56,7 @@ def test_three_brokers_losing_one(stream, start_worker, victim):
             probe.advances()
             nodes[victim].kill()
             time.sleep(12)  # until the cluster has given it up
-            probe.advances(seconds=90)
+            probe.advances()
         assert not probe.differences()
         assert worker.running
 

@@ -16,7 +16,7 @@ from pipelines.runtime import faust_app
 from pipelines.stages.contract import Message
 
 OVERRIDES = {
-    faust_app.PartitionRecords: "_consumer_record _contains_abort_marker",
+    faust_app.PartitionRecords: "__iter__ _consumer_record _contains_abort_marker",
     faust_app.ConsumerThread: "_create_worker_consumer",
     faust_app.Consumer: "_new_consumer_thread getmany perform_seek verify_event_path",
     faust_app.NoTables: "on_start",

@@ -129,6 +129,13 @@ def test_lag_without_progress_ends_the_worker(cluster, stream, start_worker):
     assert "labelsets[0] has had records to read but made no progress" in worker.failure()
 
 
+def test_a_task_that_keeps_failing_ends_the_worker(start_worker):
+    fenced = planted(faults.always_fenced) + planted(faults.constants, "crew", {"FAULT_SECONDS": 2})
+    worker = start_worker("--agents", "labelsets", patch=fenced)
+    assert re.search(r"labelsets\[0\] failed \d+ times in a row: fenced", worker.failure())
+    assert worker.output().count("goes back") == 1
+
+
 def test_a_bug_in_a_stage_ends_the_worker_and_commits_nothing(cluster, stream, start_worker):
     bug = "from pipelines.stages.outputs import Labelsets; Labelsets.process = lambda *_: 1 / 0"
     worker = start_worker("--agents", "labelsets", patch=bug).ready()
