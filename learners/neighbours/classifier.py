@@ -65,10 +65,8 @@ class BrKnn:
         memory = search.Memory(self.prototypes.rows, self.ranges, self.tallies, self.probe)
         if teaches.any():
             self.index = None
-        elif self.index is None and rows >= FEWEST_TO_ESTIMATE and len(self.prototypes):
-            stored = self.prototypes.batch(self.columns)
-            space = Space(self.ranges, stored)
-            self.index = space, space.transposed(space.points(stored))
+        elif self.index is None and rows >= FEWEST_TO_ESTIMATE:
+            self.build_index()
         step = max(MOST_PRODUCTS // len(self.prototypes), FEWEST_TO_ESTIMATE) if self.index else rows + 1
         scores = np.empty((rows, labels), np.float32)
         for start in range(0, rows, step):
@@ -80,6 +78,11 @@ class BrKnn:
                 memory, some, teaches[start : start + step], self.rule, self.parameters.k, estimates
             )
         return Outcome(scores, np.zeros(rows, np.bool_))
+
+    def build_index(self) -> None:
+        stored = self.prototypes.batch(self.columns)
+        space = Space(self.ranges, stored)
+        self.index = (space, space.transposed(space.points(stored))) if len(self.prototypes) else None
 
     def grow(self, columns: int, labels: int) -> None:
         self.columns = max(self.columns, columns)
@@ -113,7 +116,7 @@ class BrKnn:
         selection, kept = self.select(batch), Window()
         kept.extend(batch, selection.rows)
         self.prototypes.take_over(kept.state() | {"targets": selection.targets}, len(kept))
-        self.index = None
+        self.build_index()
         return None if self.kind == KEEP_ALL else 100 * (1 - len(kept) / max(len(batch.weights), 1))
 
     def column_bytes(self, labels: int) -> int:

@@ -12,13 +12,12 @@ from numpy.typing import NDArray
 
 from learners.contract import Batch
 from learners.neighbours.distance import aim, clear, distance
-from learners.neighbours.estimates import Estimates, Space, slack
+from learners.neighbours.estimates import CHUNK, Estimates, Space, distances_from, slack
 from learners.neighbours.rules import BINARY_RELEVANCE, Rule, labelset_distance, limit
 from learners.ranges import Ranges
 
 BLOCK = 256  # rows decided at a time
 TILE = 2048  # rows told of a block's new prototypes at a time
-CHUNK = 64  # rows ruled out by one vectorised comparison
 SETTLED = -np.inf  # the bound of a row that has joined the set, or cannot
 
 
@@ -104,9 +103,7 @@ def attract(
 
     Its row of products, at `place`, is turned into distances.
     """
-    guesses, norms, own = estimates.products[place], estimates.theirs, estimates.ours[place]
-    for at in range(len(guesses)):
-        guesses[at] = own + norms[at] - guesses[at] - guesses[at]
+    guesses, norms = distances_from(estimates, place), estimates.theirs
     for group in range(len(joined)):
         if not joined[group]:
             continue

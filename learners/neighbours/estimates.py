@@ -14,6 +14,7 @@ from learners.contract import Batch
 from learners.ranges import ROWS, SCALE, Ranges, mean
 
 DENSE_SHARE = 0.1  # of non-zeros, above which a dense product is the quicker
+CHUNK = 64  # rows ruled out by one vectorised comparison
 FARTHEST = 1e12  # scaled values are capped, to keep products finite; such a row rules nothing out
 
 Csr = tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float32]]
@@ -35,6 +36,41 @@ NO_ESTIMATES = Estimates(np.zeros((0, 0), np.float32), np.zeros(0, np.float32), 
 def slack(precision: float, norm: float, distance: float) -> float:
     """More than the error of an estimate near `distance`, given either row's squared norm."""
     return precision * (norm + abs(distance)) + 1e-9
+
+
+@njit(cache=True, nogil=True)
+def distances_from(estimates: Estimates, row: int) -> NDArray[np.float32]:
+    """Turns the row's products into distances, in place."""
+    guesses, norms, own = estimates.products[row], estimates.theirs, estimates.ours[row]
+    for at in range(len(guesses)):
+        guesses[at] = own + norms[at] - guesses[at] - guesses[at]
+    return guesses
+
+
+@njit(cache=True, nogil=True)
+def shortlist(estimates: Estimates, row: int, weights: NDArray[np.float64], k: int) -> NDArray[np.int64]:
+    """In order, the places of all that may be among the row's `k` nearest with a weight."""
+    guesses = distances_from(estimates, row)
+    least, places, count = np.empty(k, np.float32), np.empty(len(guesses), np.int64), 0
+    least.fill(np.inf)
+    bound = np.float32(np.inf)
+    for start in range(0, len(guesses), CHUNK):
+        chunk, within = guesses[start : start + CHUNK], False
+        for step in range(len(chunk)):
+            within |= chunk[step] <= bound
+        for step in range(len(chunk) if within else 0):
+            if chunk[step] <= bound and weights[start + step] > 0:
+                places[count], count = start + step, count + 1
+                place = k - 1
+                while place > 0 and chunk[step] < least[place - 1]:
+                    least[place], place = least[place - 1], place - 1
+                least[place] = min(least[place], chunk[step])
+                bound = np.float32(least[-1] + 2 * slack(estimates.precision, estimates.ours[row], least[-1]))
+    kept = 0
+    for place in places[:count]:
+        places[kept] = place
+        kept += guesses[place] <= bound
+    return places[:kept]
 
 
 class Points(NamedTuple):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from learners.contract import SCORE, Batch
 from learners.neighbours.distance import aim, clear, distance
-from learners.neighbours.estimates import Estimates, slack
+from learners.neighbours.estimates import Estimates, shortlist
 from learners.neighbours.rules import BINARY_RELEVANCE, KEEP_ALL, Labels, Rule, labelset_distance, limit
 from learners.ranges import ROWS, Ranges, observe
 from learners.window import END, FIRST, Rows, push
@@ -58,12 +58,13 @@ def search(
     """
     stored, probe, ranges = memory.prototypes, memory.probe, memory.ranges
     first, end = stored.span[FIRST], stored.span[END]
-    offset, found, bound, at = aim(probe, ranges, batch, row), 0, np.inf, first
-    while at < end:
-        if bound < np.inf:
-            at = first + next_within(estimates.products[row], estimates.theirs, bound, at - first)
-            if at == end:
-                break
+    offset, found = aim(probe, ranges, batch, row), 0
+    if len(estimates.ours):
+        candidates = shortlist(estimates, row, stored.weights[first:end], len(nearest))
+    else:
+        candidates = np.arange(end - first)
+    for candidate in candidates:
+        at = first + candidate
         start, stop = stored.indptr[at], stored.indptr[at + 1]
         measured = distance(probe, offset, ranges, stored.indices[start:stop], stored.values[start:stop])
         distances[at] = measured
@@ -74,21 +75,8 @@ def search(
                 nearest[place] = nearest[place - 1]
                 place -= 1
             nearest[place] = at
-            if found == len(nearest) and len(estimates.ours):
-                farthest, norm = distances[nearest[-1]], estimates.ours[row]
-                bound = farthest + slack(estimates.precision, norm, farthest) - norm
-        at += 1
     clear(probe, batch, row)
     return found
-
-
-@njit(cache=True, nogil=True)
-def next_within(products: NDArray[np.float32], norms: NDArray[np.float32], bound: float, start: int) -> int:
-    """Unsigned indices spare numba its check for negative ones."""
-    for at in range(np.uint64(start), np.uint64(len(norms))):
-        if norms[at] - products[at] - products[at] <= bound:
-            return np.int64(at)  # type: ignore[return-value]
-    return len(norms)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
