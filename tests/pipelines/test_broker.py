@@ -42,6 +42,7 @@ def test_broker_listens_on_loopback_only(broker):
     assert {each.laddr.ip for each in connections if each.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
 
 
+@pytest.mark.slow
 def test_broker_ends_when_its_command_is_killed(start):
     command = start("broker", "--port", free_port())
     command.expect("ready")

@@ -86,7 +86,10 @@ def test_malformed_row_stops_everything_with_its_line(start, files, tmp_path):
     assert re.match(rf"isoup: .*broken\.arff\D+{len(lines) + 1}\b.*{ROWS} rows were sent", error)
 
 
-@pytest.mark.parametrize(("argument", "name"), [("worker", "the worker"), ("kafka.Kafka", "the local Kafka")])
+@pytest.mark.parametrize(
+    ("argument", "name"),
+    [("worker", "the worker"), pytest.param("kafka.Kafka", "the local Kafka", marks=pytest.mark.slow)],
+)
 def test_dead_worker_or_broker_stops_everything(start, files, argument, name):
     command = start("run", files[Task.CLASSIFICATION], "--rate", 10)
     options = dict(word.split("=", 1) for word in process_of(command, "worker").cmdline() if "=" in word)

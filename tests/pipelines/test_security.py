@@ -227,7 +227,7 @@ def test_stream_works_with_only_the_printed_rights(
     [
         (("topic", "prefixed", "Write"), "topic {stream}."),
         pytest.param(("topic", "prefixed", "Read"), "topic {stream}.", marks=pytest.mark.slow),
-        (("topic", "prefixed", "DescribeConfigs"), "topic {stream}."),
+        pytest.param(("topic", "prefixed", "DescribeConfigs"), "topic {stream}.", marks=pytest.mark.slow),
         (("topic", "literal", "Read"), "topic tickets-{stream}"),
         (("group", "prefixed", "Read"), "group {stream}."),
         (("transactional_id", "prefixed", "Write"), "transactional id {stream}."),

@@ -157,3 +157,18 @@ def test_reset_lists_refuses_while_a_group_has_members_and_keeps_input(cluster, 
     assert "nothing to delete" in isoup(*reset).stderr
     assert isoup(*reset, "--yes", "--routes").stdout == f"topic {stream.state('route')}\n"
     assert read_json(cluster, stream.examples) == [{"id": "a"}]
+
+
+@pytest.mark.slow
+def test_after_a_reset_a_worker_writes_the_same_outputs_once(cluster, stream, isoup, start_worker):
+    create_topic(cluster, tickets := f"{stream.name}-tickets")
+    produce(cluster, tickets, [{"id": row, "text": f"w{row % 3}", "labels": [row % 3]} for row in range(200)])
+    runs = []
+    for _ in range(2):
+        worker = start_worker("--input-topic", tickets).ready()
+        read(cluster, stream.predictions, 200)
+        worker.terminate()
+        runs.append(read_json(cluster, stream.predictions))
+        isoup("reset", "--stream", stream.name, "--brokers", cluster.brokers, "--yes")
+    assert len(runs[0]) == len(read(cluster, stream.examples)) == 200
+    assert runs[0] == runs[1]
