@@ -68,7 +68,7 @@ def run(
         worker = start_worker(options, folder)
         stack.callback(worker.stop, patience=0 if broker else 10)  # only a lasting cluster needs a snapshot
         trial.processes = ({"the local Kafka": broker} if broker else {}) | {"the worker": worker}
-        feed(trial, source, cluster, rate)
+        feed(trial, source, rate)
     if not broker:
         say(f"The topics {stream.prefix}* stay on the cluster.")
     show_result(result_of(report for _, report in sorted(trial.reports.items())), as_json)
@@ -118,13 +118,13 @@ def start_worker(options: dict[str, object], folder: Path) -> "Child":
     )
 
 
-def feed(trial: "Trial", source: "Source", cluster: "Cluster", rate: float | None) -> None:
+def feed(trial: "Trial", source: "Source", rate: float | None) -> None:
     from learners.evaluation.measures import merge
     from pipelines.monitor.text import headline
 
     sent = 0
     with progress_bar() as bar:
-        sending = bar.add_task(f"Sending to {trial.stream.name} at {cluster.brokers}", total=1)
+        sending = bar.add_task(f"Sending to {trial.stream.name} at {trial.cluster.brokers}", total=1)
         learning = bar.add_task("Starting the worker", total=1)
 
         def show(counts: "Counts | None" = None) -> None:
@@ -138,5 +138,5 @@ def feed(trial: "Trial", source: "Source", cluster: "Cluster", rate: float | Non
                 text = f"Predicted {done:,} of {sent:,} rows, {name} {measures[name] or 0:.3f}"
                 bar.update(learning, completed=source.progress * done / max(sent, 1), description=text)
 
-        send(source, cluster, trial.stream, trial.partitions, rate, show)
+        send(source, trial.cluster, trial.stream, trial.partitions, rate, show)
         trial.finish(show)

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from confluent_kafka.admin import AdminClient
+
 from learners.errors import UserError
 from pipelines.monitor.lag import extents, measure_lag
 from pipelines.monitor.reader import MetricsReader
@@ -13,9 +15,8 @@ from pipelines.runtime.topics import Stream
 
 class Trial:
     def __init__(self, cluster: Cluster, stream: Stream, partitions: int) -> None:
-        self.stream, self.partitions = stream, partitions
+        self.cluster, self.stream, self.partitions = cluster, stream, partitions
         self.processes: dict[str, Child] = {}  # whose end is a failure, by name; the most basic first
-        self.admin = cluster.connect()
         self.reader = MetricsReader(cluster, stream)
         self.reader.follow([0] * partitions)
         self.reports: dict[int, dict[str, Any]] = {}  # the last of each partition
@@ -35,20 +36,22 @@ class Trial:
 
     def finish(self, on_progress: Callable[[], None]) -> None:
         """Wait until all input that has been sent is in the metrics, the predictions and the labelsets."""
-        ends = extents(self.admin, ((self.stream.examples, number) for number in range(self.partitions)))
+        admin = self.cluster.connect()  # a client that has seen a leader change may no longer find offsets
+        ends = extents(admin, ((self.stream.examples, number) for number in range(self.partitions)))
         while any(
             self.reports.get(number, {}).get("last_offset", -1) < extent.stop - 1
             for (_, number), extent in ends.items()
         ):
             self.poll(0.05)
             on_progress()
-        while self._outputs_pending():
+        admin = self.cluster.connect()
+        while self._outputs_pending(admin):
             self.poll(0.05)
         if rejected := self.count("rejected"):
             raise UserError(f"the worker rejected {rejected:,} records; `isoup evaluate` names the cause")
 
-    def _outputs_pending(self) -> bool:
-        lag = measure_lag(self.admin, self.stream, self.partitions)
+    def _outputs_pending(self, admin: AdminClient) -> bool:
+        lag = measure_lag(admin, self.stream, self.partitions)
         # The last offset is a commit marker, which there is no need to read.
         return any(behind > 1 for agent in ("predictions", "labelsets") for behind in lag[agent].values())
 

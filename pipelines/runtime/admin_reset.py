@@ -25,7 +25,7 @@ class Reset:
         groups = outcomes(answers, "describe group", UNKNOWN_GROUP)
         if running := [name for name, group in groups.items() if group.members]:
             raise UserError(
-                f"workers are running in group {running[0]}; stop them first (a killed one lingers 10 s)"
+                f"workers are running in group {running[0]}; stop them first (a killed one lingers a while)"
             )
         agents = AGENTS + ROUTE_AGENTS if routes else AGENTS
         existing = {name for name, group in groups.items() if group.state != ConsumerGroupState.DEAD}
