@@ -1,7 +1,7 @@
 """Any learner behind River's and scikit-learn's method names."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from itertools import pairwise
+from itertools import compress, pairwise
 from math import hypot, isnan
 from pathlib import Path
 from typing import Any, Self
@@ -54,9 +54,12 @@ class Estimator:
     def learn_one(self, x: Example, y: Mapping[Any, Any] | list[str] | set[str], w: float = 1.0) -> None:
         """`y` gives values by name, or lists the labels that apply."""
         features, labels = features_of(x), self._model.labels
-        truth: Truth = sorted(map(str, y)) if isinstance(y, list | set | tuple) else named(y)
-        self._check(set(truth.values()) if isinstance(truth, dict) else (), [w])
-        if not all(map(labels.__contains__, truth)):
+        truth: Truth = sorted(map(str, y)) if isinstance(y, (list, set, tuple)) else named(y)
+        values = set(truth.values()) if isinstance(truth, dict) else set()
+        self._check(values, [w])
+        if isinstance(truth, dict) and truth.keys() == labels.keys() and values <= {0, 1}:
+            truth = list(compress(truth, truth.values()))  # the same, and quicker to lay out
+        elif not all(map(labels.__contains__, truth)):
             self.model.add_labels(truth)
         self._unlearnt.append(Row(features, truth, w))
         if len(self._unlearnt) == BATCH:
