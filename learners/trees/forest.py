@@ -54,7 +54,7 @@ TABLES = {
     # Sums are taken from `origin`, a real target's first value, which keeps float32 precise.
     "targets": table("blocks", origin=BLOCK, mean=BLOCK, spread=BLOCK, count=BLOCK),
     "work": table("blocks", row=BLOCK, known=BLOCK, zeros=BLOCK, left=BLOCK, saved=False),
-    "index": plain("i4", "slots", saved=False),
+    "lookup": plain("i4", "slots", saved=False),
 }
 
 
@@ -69,7 +69,7 @@ class Forest(NamedTuple):
     sums: Array
     targets: Array
     work: Array
-    index: Array  # finds the pair of a leaf and a column, by open addressing
+    lookup: Array  # finds the pair of a leaf and a column, by open addressing
 
 
 @subroutine
@@ -78,7 +78,7 @@ def can_take(forest: Forest, columns: Columns, batch: Batch, row: int) -> bool:
     status = forest.status[0]
     most = (batch.indptr[row + 1] - batch.indptr[row] + columns.census[0].dense) * len(forest.trees)
     status.wanted = min(most, status.spare_bytes // min(status.pair_bytes, status.bin_bytes))
-    room = min(min(len(forest.pairs), len(forest.index) // 2) - status.pairs, len(forest.bins) - status.bins)
+    room = min(min(len(forest.pairs), len(forest.lookup) // 2) - status.pairs, len(forest.bins) - status.bins)
     return status.wanted <= room and not status.due
 
 
@@ -126,11 +126,11 @@ def find_pairs(forest: Forest, leaf: int, entries: Array, weights: Array) -> Non
     The first pass has no branch to mispredict, so its cache misses overlap.
     """
     for entry in entries:
-        likely = forest.index[_first_slot(forest.index, leaf, entry.column)]
+        likely = forest.lookup[_first_slot(forest.lookup, leaf, entry.column)]
         prefetch(forest.pairs, likely)
         prefetch(weights, likely)
     for entry in entries:
-        entry.pair = forest.index[_slot(forest.index, forest.pairs, leaf, entry.column)]
+        entry.pair = forest.lookup[_slot(forest.lookup, forest.pairs, leaf, entry.column)]
         prefetch(forest.bins, forest.pairs[entry.pair].first_bin)
         prefetch(forest.sums, forest.pairs[entry.pair].first_bin)
 
@@ -143,7 +143,7 @@ def add_pair(forest: Forest, leaf: int, column: int) -> int:
         return 0
     number = status.pairs
     status.pairs += 1
-    forest.index[_slot(forest.index, forest.pairs, leaf, column)] = number
+    forest.lookup[_slot(forest.lookup, forest.pairs, leaf, column)] = number
     pair, node = forest.pairs[number], forest.nodes[leaf]
     pair.leaf, pair.column = leaf, column
     pair.next, node.first_pair = node.first_pair, number

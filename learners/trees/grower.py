@@ -14,7 +14,7 @@ POOLS = ("nodes", "pairs", "bins")
 INDEX_BYTES = 16  # for each pair: up to four slots
 NODE_SHARE = 0.25  # of the budget, at most
 KEPT_SHARE = 0.7  # of the room for pairs, after an eviction
-INHERITED_USES = 0.02  # a pair that the lighter child would have used less often is not worth a copy
+INHERITED_USES = 0.2  # a pair that the lighter child would have used less often is not worth a copy
 GROWTH, LEAST_CAPACITY = 256, 4000  # spare capacity is address space only, but growing copies what is in use
 
 
@@ -72,10 +72,11 @@ class Grower:
         light, nodes, means = branch + 1, tables["nodes"], tables["means"]
         children = [leaf, light] if sides[0][0] >= sides[1][0] else [light, leaf]
         self._put_in_place(branch, leaf)
-        nodes[["column", "left", "right"]][branch] = (column, *children)
+        nodes["column"][branch], nodes["left"][branch], nodes["right"][branch] = column, *children
         nodes["first_pair"][[branch, light]] = 0
         for child, (count, _) in zip(children, sides, strict=True):
-            nodes[["parent", "depth", "examples"]][child] = branch, nodes["depth"][branch] + 1, count
+            nodes["parent"][child], nodes["examples"][child] = branch, count
+            nodes["depth"][child] += 1
             means["count"][child] = np.minimum(means["count"][child], count)
             self._start_afresh(child)
         tables["trees"]["ripe"][tree] = 0
@@ -138,7 +139,7 @@ class Grower:
 
     def reindex(self) -> None:
         self.tables["nodes"]["first_pair"] = 0
-        self.tables.arrays["index"][:] = 0
+        self.tables.arrays["lookup"][:] = 0
         self._link(1)
 
     def _spare(self, **sizes: int) -> int:
@@ -154,7 +155,7 @@ class Grower:
         if 2 * needed > tables.capacity["slots"]:
             tables.reserve("slots", 2 << max(needed, LEAST_CAPACITY).bit_length())
             tables["nodes"]["first_pair"], start = 0, 1
-        link_pairs(tables.arrays["index"], tables["pairs"], tables["nodes"], start)
+        link_pairs(tables.arrays["lookup"], tables["pairs"], tables["nodes"], start)
 
     def _sides(self, leaf: int, pair: int, cut: float) -> list[tuple[float, Array]]:
         """The weight and the sums of the rows on the left of a cut, and of those on its right."""

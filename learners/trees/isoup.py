@@ -52,7 +52,7 @@ WINDOW_SHARE = 0.25  # of the budget, at most
 class IsoupParameters(TreeParameters):
     tie: Share = 0.1
     neighbours: Annotated[int, Ge(0), Le(100_000)] = 2048  # the recent rows searched for similar ones
-    leaf_price: Annotated[float, Ge(0), Le(1e9)] = 0.15  # rows' loss that a split must save, for each leaf
+    leaf_price: Annotated[float, Ge(0), Le(1e9)] = 0.2  # rows' loss that a split must save, for each leaf
     plain: bool = False  # nothing but one logistic model for each label
 
 
@@ -139,7 +139,7 @@ def run_isoup(
             find_nearest(memory, entries)
             give_opinions(forest, models, memory, counts, leaf, entries, scores[row], blend.opinions)
         if len(batch.notes):
-            _exchange_notes(blend.opinions, batch.notes[row], mode)
+            _exchange_notes(blend.opinions, batch.notes[row], mode, columns.census[0].rows > 0)
         for block, opinions in enumerate(blend.opinions):
             write_block(scores[row], block, sigmoid(settle_margin(models, opinions, blended(blend, block))))
 
@@ -152,20 +152,23 @@ def run_isoup(
             count(counts, entries, models.truth, weight)
             _remember(memory, models, entries, targets)
             _grow(forest, models, leaf, common, targets, weight)
-            loss = learn_blend(blend, targets, weight, rows)
+            loss = learn_blend(blend, targets, weight, rows) if rows else 0.0
             record_visit(forest, forest.trees[0], leaf, weight, loss)
         close_row(columns, entries, weight > 0)
     return len(scores)
 
 
 @subroutine
-def _exchange_notes(opinions: Array, notes: Array, mode: int) -> None:
-    """Write the opinions down or, for late labels, take back those that the prediction was made from."""
+def _exchange_notes(opinions: Array, notes: Array, mode: int, informed: bool) -> None:
+    """Write the opinions down or, for late labels, take back those that the prediction was made from.
+
+    Opinions given before the first label say nothing about later ones; as zeros they teach the blend nothing.
+    """
     for block in range(len(opinions)):
         for number in range(len(notes)):
             field = opinions[block, number].value
             if mode & SCORE:
-                write_block(notes[number], block, load(field))
+                write_block(notes[number], block, load(field) if informed else fill(0.0))
             else:
                 noted = read_block(notes[number], block)
                 store(field, where(noted == noted, noted, load(field)))

@@ -11,18 +11,21 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
 from numba.core.typeconv import Conversion
-from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model, type_callable
+from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
 
 LANES = 16
 BLOCK = ("f4", LANES)  # as the field of a record
 
 # Kernels allocate nothing, so they can do without reference counts, which cost more than the arithmetic.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-kernel = njit(cache=True, **_OPTIONS)
-subroutine = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)  # only kernels can call one
+_compile: Any = njit
+kernel = _compile(cache=True, **_OPTIONS)
+subroutine = _compile(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)  # only kernels can call one
+
+intrinsic: Callable[[Any], Any] = extending.intrinsic
 
 Lanes = Any  # exists only in compiled code
 

@@ -59,7 +59,7 @@ class TreeLearner:
         self._ready()
 
     def process(self, batch: Batch) -> Outcome:
-        batch = Batch(*map(np.ascontiguousarray, batch, BATCH_TYPES), batch.columns)  # type: ignore[call-arg]
+        batch = Batch._make([*map(np.ascontiguousarray, batch, BATCH_TYPES), batch.columns])
         rows, labels = batch.targets.shape
         if batch.columns > self.tables.sizes["columns"]:
             self._add_columns(batch.columns)
@@ -163,7 +163,7 @@ class TreeLearner:
     def _tend(self) -> bool:
         """Do what the last row made due. Returns whether it revealed a drift."""
         tables, trees = self.tables, self.tables["trees"]
-        for tree in np.flatnonzero(trees["ripe"]):
+        for tree in np.flatnonzero(trees["ripe"]).tolist():
             if not trees["stale"][tree]:
                 for child, average in self.grower.split(tree).items():
                     self._start_child(child, average)

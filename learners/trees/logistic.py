@@ -24,7 +24,7 @@ from learners.trees.lanes import (
 )
 from learners.trees.tables import Array, Record
 
-NEGLIGIBLE = 0.01  # a block's gradient that is not worth a pass over its weights
+NEGLIGIBLE = 0.04  # a block's gradient that is not worth a pass over its weights
 
 WEIGHT = {"mean": BLOCK, "certainty": BLOCK}
 BIAS = {"logit": BLOCK, "damping": BLOCK} | WEIGHT  # a bias carries its model's latest forecast

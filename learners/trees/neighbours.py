@@ -103,6 +103,7 @@ def remember(memory: Memory, entries: Array) -> int:
             memory.tickets[entry.column] = -(bucket + 1) if turn % 2 else bucket + 1
             cursor.tickets += 1
         ticket = memory.tickets[entry.column]
-        level = memory.sketches[abs(ticket) - 1, slot] + _level(ticket, entry.query)
-        memory.sketches[abs(ticket) - 1, slot] = min(max(level, -UNIT), UNIT)
+        if entry.query != 0:
+            level = memory.sketches[abs(ticket) - 1, slot] + _level(ticket, entry.query)
+            memory.sketches[abs(ticket) - 1, slot] = min(max(level, -UNIT), UNIT)
     return slot

@@ -59,6 +59,7 @@ OPINIONS = {
 START, SPREAD, ORDERLESS = np.array(list(OPINIONS.values())).T.copy()
 LARGEST_OPINION = 15.0
 FAST_RATE, SLOW_RATE = 0.3, 0.03
+WEAKEST_QUERY = 0.6  # of the mean square; weaker words are not worth the time to search for or count
 ORDER_FADE, STRONG_ORDER = 0.9995, 0.15
 COMMON_USES, COMMON_SHARE = 3, 1e-3
 DENSE_RARITY = 2.0  # a dense column counts as much as a word in one row of seven
@@ -114,11 +115,16 @@ def weigh(models: Models, columns: Columns, entries: Array, labels: int) -> floa
         length += entry.input * entry.input
         query_length += entry.query * entry.query
     per_length = (length * max(models.stream[0].length, 0.1 * length)) ** -0.25
-    per_query = 1 / sqrt(query_length)
+    per_query, kept = 1 / sqrt(query_length), 1e-12
     for entry in entries:
         entry.input *= per_length
         entry.query *= per_query
+        entry.query *= entry.mass == 0 or entry.query * entry.query * len(entries) > WEAKEST_QUERY
         entry.mass *= entry.query
+        kept += entry.query * entry.query
+    per_query = 1 / sqrt(kept)
+    for entry in entries:
+        entry.query *= per_query
     return length
 
 

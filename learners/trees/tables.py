@@ -26,7 +26,7 @@ class Table(NamedTuple):
     saved: bool
 
 
-def table(*axes: str, saved: bool = True, **fields: Any) -> Table:
+def table(*axes: str, saved: Any = True, **fields: Any) -> Table:
     """A table of records. List wide fields first, so that each is aligned."""
     return Table(np.dtype(list(fields.items()), align=True), axes, saved)
 

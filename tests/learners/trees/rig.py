@@ -1,0 +1,44 @@
+"""Runs a learner on dense arrays."""
+
+import numpy as np
+from scipy import sparse
+
+from learners.contract import LEARN, SCORE, Batch
+from learners.registry import create
+from learners.settings import ModelSettings, Task
+
+
+def make(name, task="classification", max_mb=256.0, seed=0, **parameters):
+    return create(ModelSettings(name, parameters, Task(task), seed, max_mb=max_mb))
+
+
+def batch(learner, x, y, weights=None, mode=SCORE | LEARN):
+    rows, y = sparse.csr_matrix(x, dtype=float), np.asarray(y, np.float32)
+    weights = np.ones(len(y)) if weights is None else np.asarray(weights, float)
+    notes = np.full(
+        (0 if mode == SCORE | LEARN else len(y), learner.note_depth, y.shape[1]), np.nan, np.float32
+    )
+    modes = np.full(len(y), mode, np.uint8)
+    return Batch(
+        rows.indptr.astype(np.int64), rows.indices, rows.data, y, weights, modes, notes, rows.shape[1]
+    )
+
+
+def run(learner, x, y, **options):
+    return learner.process(batch(learner, x, y, **options))
+
+
+def predict(learner, x, labels):
+    return run(learner, x, np.full((x.shape[0], labels), np.nan), mode=SCORE).scores
+
+
+def tree(learner, member=0):
+    return learner.describe(0)["trees"][member]
+
+
+def words(random, rows, columns=20, share=0.3):
+    return (random.random((rows, columns)) < share).astype(float)
+
+
+def error(scores, y):
+    return float(np.nanmean((scores - y) ** 2))
