@@ -49,10 +49,16 @@ class InputOptions:
             raise UserError(
                 "--labels-topic is the input topic; leave it out, as labels are read from there too"
             )
-        if stream.examples in sources.values():
-            raise UserError(
-                f"{stream.examples} is where the stream puts what it reads; name a topic of yours"
-            )
+        own = {
+            stream.examples,
+            stream.scored,
+            stream.predictions,
+            stream.labelsets,
+            stream.metrics,
+            stream.rejected,
+        }
+        if looped := own.intersection(sources.values()):
+            raise UserError(f"{min(looped)} is written by this stream; name a topic of yours")
         if not sources and self.start != "earliest":
             raise UserError("--from applies to your own topics; pass --input-topic too")
         return sources

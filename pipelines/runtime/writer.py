@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AclOperation
@@ -16,15 +17,15 @@ from pipelines.runtime.topics import MAX_MESSAGE_BYTES
 from pipelines.stages.contract import Output
 
 TIMEOUT_SECONDS = 30
+REQUEST_BYTES = 1_000_000  # within Kafka's default limit
+RECORD_OVERHEAD = 60  # a usual key, and framing
 PRODUCER = {
     "acks": "all",
     "transaction.timeout.ms": 60_000,
     "message.max.bytes": MAX_MESSAGE_BYTES,
     "linger.ms": 100,  # a commit sends at once
-    "batch.size": 1_000_000,
+    "batch.size": REQUEST_BYTES,
     "batch.num.messages": 100_000,
-    # With five requests of a partition in flight and a sixth ready, librdkafka spins.
-    "queue.buffering.max.kbytes": 3 << 10,
     "reconnect.backoff.max.ms": 1000,
     "debug": "broker",  # without it, a connection failure like the one before is not logged
 }
@@ -60,14 +61,12 @@ class KafkaWriter:
             raise self._explain(error.args[0], set()) from None
 
     def commit(self, outputs: Iterable[Output]) -> None:
-        producer, topics = self.producer, set()
+        producer, topics = self.producer, set[str]()
         producer.poll(0)
         self.watch.failure = None
         try:
             producer.begin_transaction()
-            for output in outputs:
-                topics.add(output.topic)
-                self._send(output)
+            self._send(outputs, topics)
             producer.commit_transaction(TIMEOUT_SECONDS)
         except KafkaException as error:
             raise self._explain(error.args[0], topics) from None
@@ -77,17 +76,20 @@ class KafkaWriter:
             # commit part of this producer's next transaction; a new producer has a new epoch.
             raise Interrupted(f"lost the transaction coordinator during a commit: {self.watch.failure}")
 
-    def _send(self, output: Output) -> None:
-        produce, topic = self.producer.produce, output.topic
-        partition = self.partition if output.partition is None else output.partition
-        headers = {"headers": list(output.headers)} if output.headers else {}
-        for key, value in output.pairs:
-            while True:
-                try:
-                    produce(topic, value, key, partition, **headers)  # type: ignore[arg-type]
-                    break
-                except BufferError:  # ends, as queued records time out with their transaction
-                    self.producer.flush(0.1)
+    def _send(self, outputs: Iterable[Output], topics: set[str]) -> None:
+        """One request's worth at a time: librdkafka spins while a second one is ready and waiting."""
+        produce, queued = self.producer.produce, 0
+        for topic, pairs, headers, partition in outputs:
+            topics.add(topic)
+            partition = self.partition if partition is None else partition
+            send = partial(produce, headers=list(headers)) if headers else produce
+            for key, value in pairs:
+                size = len(value or b"") + RECORD_OVERHEAD
+                queued += size
+                if queued > REQUEST_BYTES:
+                    self.producer.flush()  # ends, as records time out with their transaction
+                    queued = size
+                send(topic, value, key, partition)
 
     def _explain(self, error: KafkaError, topics: set[str]) -> Exception:
         names = ", ".join(sorted(topics))

@@ -175,7 +175,7 @@ def test_a_taken_health_port_is_a_one_line_error(broker, start_worker):
         ("--agents lern", "choose from learn"),
         ("--agents route", "needs --input-topic"),
         ("--input-topic a --labels-topic a", "leave it out"),
-        ("--input-topic s.examples", "name a topic of yours"),
+        ("--input-topic s.rejected", "name a topic of yours"),
         ("--input-topic a --from yesterday", "give earliest, latest or a time"),
         ("--from latest", "pass --input-topic"),
         ("--warm-start missing.model", "missing.model"),
