@@ -20,7 +20,7 @@ from pipelines.runtime.cluster import QUIET, Cluster
 from pipelines.runtime.log import LATEST, Identity, Interrupted
 from pipelines.stages.contract import Message
 
-REQUEST_SECONDS = 10
+REQUEST_SECONDS = 5
 RETRY_SECONDS = 2
 READ_SECONDS = 30  # without a record
 CONSUMER = {
@@ -58,7 +58,7 @@ class KafkaReader:
 
     def ask(self, request: Callable[[AdminClient], Mapping[Any, Future]], action: str) -> dict[Any, Any]:
         """The results of an admin request. A client clings to old leaders, so a failed one is replaced."""
-        deadline = time.monotonic() + RETRY_SECONDS
+        deadline = None
         while True:
             admin = self.admin
             try:
@@ -67,6 +67,7 @@ class KafkaReader:
                 cause = failure(error.args[0], action)
             if self.admin is admin:
                 self.admin = AdminClient({**self.cluster.confluent(), "log_level": 0})
+            deadline = deadline or time.monotonic() + RETRY_SECONDS
             if not isinstance(cause, Interrupted) or time.monotonic() > deadline:
                 raise cause
             time.sleep(0.2)
