@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -165,7 +166,7 @@ def worker(
     run_and_exit(lambda: Worker(cluster, agents).run(process.health_host, process.health_port, prepare))
 
 
-def run_and_exit(run: Any) -> None:
+def run_and_exit(run: Callable[[], None]) -> None:
     """The Kafka clients' threads would hold up an ordinary exit, for minutes if Kafka is away."""
     import traceback
 
@@ -177,7 +178,7 @@ def run_and_exit(run: Any) -> None:
     except (UserError, Interrupted, OSError) as error:
         say(f"isoup: {error}")
         status = 2
-    except Exception as error:
+    except BaseException as error:
         traceback.print_exc()
         say(f"isoup: the worker failed: {error!r}")
         status = 1

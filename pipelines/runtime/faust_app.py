@@ -164,7 +164,14 @@ class Consumer(driver.Consumer):
     async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, ConsumerMessage]]:
         if not self.flow_active:
             await self.wait(self.can_resume_flow)  # type: ignore[arg-type]
-        for delivery in await self.within(self._thread.fetch, timeout):
+        app: Any = self.app
+        try:
+            deliveries = await self.within(self._thread.fetch, timeout)
+        except errors.KafkaError as error:  # Faust would end the consumer's thread, which the stop needs
+            app.crew.fail(app.explain(error))
+            await self.sleep(timeout)
+            return
+        for delivery in deliveries:
             task = delivery.lease.task
             place, generation = TP(task.agent.source, task.partition), self.app.consumer_generation_id
             details: Any = (0, 0.0, 0, None, None, delivery, None, 0, 0)  # only the value matters
@@ -265,14 +272,14 @@ class AgentApp(faust.App):
                 await asyncio.sleep(0.25)
             raise self.crash_reason or RuntimeError("Faust stopped")
         except errors.KafkaError as error:
-            raise self._explain(error) from None
+            raise self.explain(error) from None
 
     @property
     def _connected(self) -> bool:
         thread = self._consumer and self.consumer._thread
         return bool(thread and thread._consumer and thread._consumer._coordinator)
 
-    def _explain(self, error: errors.KafkaError) -> UserError:
+    def explain(self, error: errors.KafkaError) -> UserError:
         source, group = self.crew.agent.source, self.conf.id
         if isinstance(error, errors.GroupAuthorizationFailedError):
             return explain(KafkaError(error.errno), f"read with group {group}")

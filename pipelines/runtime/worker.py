@@ -65,8 +65,9 @@ class Worker:
             self.loop.remove_signal_handler(number)
             signal.signal(number, signal.SIG_DFL)
         patience = STOP_SECONDS if self.watchdog.reachable and not self._error else HASTY_STOP_SECONDS
+        finishing = asyncio.gather(*(app.finish() for app in self._apps), return_exceptions=True)
         with suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.gather(*(app.finish() for app in self._apps)), patience)
+            await asyncio.wait_for(finishing, patience)
             logger.info("stopped")
 
     async def _guard(self, work: Awaitable[None]) -> None:
@@ -74,6 +75,10 @@ class Worker:
             await work
         except Exception as error:
             self.fail(error)
+        except asyncio.CancelledError:  # a call into a consumer's thread ends so if that has died
+            if not self._ending.is_set():
+                causes = (app.crash_reason for app in self._apps if app.crash_reason)
+                self.fail(RuntimeError(f"a consumer stopped: {next(causes, None)!r}"))
 
     async def _work(self, prepare: Callable[[], None]) -> None:
         await asyncio.to_thread(prepare)

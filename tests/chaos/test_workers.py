@@ -67,12 +67,12 @@ def test_settings_change_in_a_rolling_restart(cluster, stream, start_worker):
     old, probe = start_worker("--partitions", 2, *WINDOW).ready(), Probe(cluster, stream)
     with load(cluster, stream):
         probe.advances()
-        new = start_worker("--threshold", 0, "--top", 1, "--window", 20, "--set", "max_mb=8").ready()
+        new = start_worker("--threshold", 0, "--top", 1, "--window", 20).ready()
         probe.advances()
         new.stop()  # its partition goes back to the old settings, after a replay under the new ones
         time.sleep(4)
         probe.advances()
-        start_worker("--threshold", 0, "--top", 1, "--window", 20, "--set", "max_mb=8").ready()
+        start_worker("--threshold", 0, "--top", 1, "--window", 20).ready()
         old.terminate()
         time.sleep(2)
         probe.advances()
