@@ -2,8 +2,9 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,8 +17,7 @@ if TYPE_CHECKING:
 DEFAULT_PORT = 9092
 
 
-def option(*names: str, **details: Any) -> Any:
-    return typer.Option(*names, rich_help_panel="Kafka", **details)
+option = partial(typer.Option, rich_help_panel="Kafka")
 
 
 StreamName = Annotated[

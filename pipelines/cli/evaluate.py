@@ -9,7 +9,7 @@ import typer
 from pipelines.cli.model_options import HoldOptions, ModelOptions
 from pipelines.cli.outputs import Top, output, prediction_lines
 from pipelines.cli.source_options import FileArgument, SourceOptions
-from pipelines.cli.terminal import AsJson, compile_kernels, following, result_of, say, show_result
+from pipelines.cli.terminal import AsJson, compile_kernels, following, result_of, show_result
 
 if TYPE_CHECKING:
     from learners.evaluation.scored import Scored
@@ -54,6 +54,4 @@ def evaluate(
         report = offline.evaluate(prequential, rows.records(), on_scored=write)
         if saved:
             saved.write(model_bytes(prequential.model))
-    if not report["total"]["examples"]:
-        say("No row has labels, so there is nothing to measure; check --labels-field.")
     show_result(result_of([report]), as_json)

@@ -2,7 +2,8 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated
 
 import typer
 
@@ -13,9 +14,7 @@ from pipelines.cli.terminal import printable
 from pipelines.experiments.presets import Preset
 from pipelines.experiments.protocol import Folds, Holdout, Protocol
 
-
-def split_option(**details: Any) -> Any:
-    return typer.Option(rich_help_panel="Protocol", **details)
+split_option = partial(typer.Option, rich_help_panel="Protocol")
 
 
 @dataclass(frozen=True)

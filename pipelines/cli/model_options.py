@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated
 
 import typer
 
@@ -10,9 +11,7 @@ from learners.errors import UserError
 from learners.registry import LEARNERS
 from learners.settings import THRESHOLD_RULES, HoldSettings, ModelSettings, Task
 
-
-def option(*names: str, **details: Any) -> Any:
-    return typer.Option(*names, rich_help_panel="Model", **details)
+option = partial(typer.Option, rich_help_panel="Model")
 
 
 @dataclass(frozen=True)

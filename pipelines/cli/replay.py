@@ -91,20 +91,10 @@ def send(
 
 
 def holds_records(cluster: "Cluster", stream: "Stream", partitions: int) -> bool:
-    from confluent_kafka import TopicPartition
-    from confluent_kafka.admin import OffsetSpec
+    from pipelines.monitor.lag import extents
 
-    from pipelines.runtime.admin import REQUEST_SECONDS, outcomes
-
-    admin = cluster.connect()
-
-    def offsets(spec: OffsetSpec) -> int:
-        wanted = {TopicPartition(stream.examples, partition): spec for partition in range(partitions)}
-        answers = admin.list_offsets(wanted, request_timeout=REQUEST_SECONDS)
-        named = {f"{place.topic}, partition {place.partition}": answer for place, answer in answers.items()}
-        return sum(result.offset for result in outcomes(named, "describe topic").values())
-
-    return offsets(OffsetSpec.earliest()) < offsets(OffsetSpec.latest())
+    places = [(stream.examples, partition) for partition in range(partitions)]
+    return any(extents(cluster.connect(), places).values())
 
 
 def first_free_id(cluster: "Cluster", stream: "Stream", partitions: int) -> int:

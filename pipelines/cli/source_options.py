@@ -1,8 +1,9 @@
 """The options that say how to read the user's records and files, shared by every command that does."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -20,12 +21,8 @@ FileArgument = Annotated[str, typer.Argument(metavar="FILE", help=FILE_HELP, sho
 TaskOption = Annotated[Task, typer.Option(help="Whether the rows have labels or real targets.")]
 
 
-def field_option(*names: str, **details: Any) -> Any:
-    return typer.Option(*names, rich_help_panel="Fields", **details)
-
-
-def file_option(*names: str, **details: Any) -> Any:
-    return typer.Option(*names, rich_help_panel="File", **details)
+field_option = partial(typer.Option, rich_help_panel="Fields")
+file_option = partial(typer.Option, rich_help_panel="File")
 
 
 @dataclass(frozen=True)

@@ -103,6 +103,8 @@ def result_of(reports: Iterable[dict[str, Any]]) -> dict[str, Any]:
 
 def show_result(result: dict[str, Any], as_json: bool) -> None:
     """Print `learner`, `examples`, `measures`, `seconds`, `model_mb` and any further figures."""
+    if not result["examples"]:
+        say("No row has labels, so there is nothing to measure; check --labels-field.")
     if as_json:
         print(json.dumps(result))
         return
