@@ -213,7 +213,7 @@ class AgentApp(faust.App):
 
     consumer: Consumer
 
-    class BootStrategy(faust.App.BootStrategy):
+    class BootStrategy(faust.App.BootStrategy):  # type: ignore[valid-type, misc]
         enable_kafka_producer = False
 
     def __init__(self, crew: Crew) -> None:

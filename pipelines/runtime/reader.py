@@ -29,6 +29,7 @@ CONSUMER = {
     "enable.auto.offset.store": False,
     "enable.partition.eof": True,
     "auto.offset.reset": "error",
+    "check.crcs": True,
     "fetch.wait.max.ms": 10,
     "fetch.queue.backoff.ms": 5,
     "fetch.error.backoff.ms": 50,
