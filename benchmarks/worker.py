@@ -95,7 +95,7 @@ def main() -> None:
                 if arguments.peer_python:
                     runs.append(run_peer(rig, stream, arguments.peer_python, counts.rows))
             runs.append(run_workers(rig, stream, workers, partitions, counts.rows))
-            say(f"measured {runs[-1].name} in {runs[-1].seconds.wall:.1f} s")
+            say(f"{runs[-1].name}: {rate(counts.rows, runs[-1].seconds.cpu)} rows per CPU-second")
     print_table(
         f"Through Kafka: {arguments.dataset}, {runs[0].rows:,} rows",
         ["", "rows per CPU-second", "rows per second", "peak MB", "micro-F1"],

@@ -133,8 +133,10 @@ def test_a_100_mb_model_is_restored_after_compaction_and_after_it_has_shrunk(
     assert restored(start_worker("--set", "max_mb=20")) < 25
 
 
-@pytest.mark.parametrize("partitions", [1, 32])
-def test_a_backlog_of_a_million_records_is_taken_in_bounded_memory(cluster, stream, start_worker, partitions):
+@pytest.mark.parametrize(("partitions", "megabytes"), [(1, 500), (32, 700)])  # 32 models, 128 producers
+def test_a_backlog_of_a_million_records_is_taken_in_bounded_memory(
+    cluster, stream, start_worker, partitions, megabytes
+):
     ensure_topics(cluster, stream, partitions)
     labelled = [record for record in tickets(1500) if {"text", "labels"} <= record.keys()][:1000]
     values = [
@@ -146,7 +148,7 @@ def test_a_backlog_of_a_million_records_is_taken_in_bounded_memory(cluster, stre
         produce(cluster, stream.examples, (values * 32)[:31_250], config, partition=part % partitions)
     worker = start_worker().ready()
     Probe(cluster, stream).catch_up(240)
-    assert peak_megabytes(worker.process.pid) < 500
+    assert peak_megabytes(worker.process.pid) < megabytes
 
     def predicted():
         latest = {report["partition"]: report for report in read_json(cluster, stream.metrics)}
