@@ -11,7 +11,7 @@ from learners.records import Record
 from tests.fixtures.driver import tickets
 from tests.fixtures.guarantee import Probe
 from tests.fixtures.kafka import produce
-from tests.fixtures.workers import write_large_model
+from tests.fixtures.workers import UNCOMPRESSED, write_large_model
 
 PARTITIONS = 4
 RATE = 500
@@ -41,7 +41,9 @@ def pauses(rig: Rig, records: list[Record]) -> Iterator[tuple[str, float]]:
 
 def large_model(rig: Rig) -> Iterator[tuple[str, float]]:
     stream = rig.stream(1)
-    worker = rig.worker(stream, "--warm-start", write_large_model(rig.folder / "model")).ready()
+    worker = rig.worker(
+        stream, "--warm-start", write_large_model(rig.folder / "model"), patch=UNCOMPRESSED
+    ).ready()
     produce(rig.cluster, stream.examples, tickets(100))
     Probe(rig.cluster, stream).catch_up()
     yield "100 MB model: SIGTERM to exit, with a snapshot", timed(worker.terminate)[0].wall

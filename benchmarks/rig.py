@@ -25,8 +25,8 @@ class Rig:
     def log(self) -> Path:
         return self.folder / f"process{next(self._numbers)}.log"
 
-    def worker(self, stream: Stream, *options: object) -> Worker:
-        worker = Worker(self.cluster, stream, self.log(), options)
+    def worker(self, stream: Stream, *options: object, patch: str = "") -> Worker:
+        worker = Worker(self.cluster, stream, self.log(), options, patch)
         self.stack.callback(worker.stop)
         return worker
 

@@ -16,7 +16,7 @@ from tests.fixtures.driver import tickets
 from tests.fixtures.faults import planted
 from tests.fixtures.guarantee import WINDOW, Probe, load
 from tests.fixtures.kafka import create_topic, produce, read, read_json, wait_until
-from tests.fixtures.workers import peak_megabytes, write_large_model
+from tests.fixtures.workers import UNCOMPRESSED, peak_megabytes, write_large_model
 
 pytestmark = [pytest.mark.kafka, pytest.mark.chaos]
 
@@ -114,7 +114,7 @@ def test_a_100_mb_model_is_restored_after_compaction_and_after_it_has_shrunk(
         return float(worker.ready().logged(r"learn\[0\] restored (\S+) MB")[1])
 
     model = write_large_model(tmp_path / "model")
-    worker = start_worker("--warm-start", model, *WINDOW).ready()
+    worker = start_worker("--warm-start", model, *WINDOW, patch=UNCOMPRESSED).ready()
     produce(cluster, stream.examples, tickets(100))
     probe.catch_up()
     worker.terminate()
