@@ -62,15 +62,21 @@ class KafkaWriter:
 
     def commit(self, outputs: Iterable[Output]) -> None:
         producer, topics = self.producer, set[str]()
-        producer.poll(0)
-        self.watch.failure = None
         try:
+            producer.poll(0)
+            self.watch.failure = None
             producer.begin_transaction()
             self._send(outputs, topics)
             producer.commit_transaction(TIMEOUT_SECONDS)
-        except KafkaException as error:
-            raise self._explain(error.args[0], topics) from None
-        producer.poll(0)
+            producer.poll(0)
+        except (KafkaException, SystemError) as error:
+            # A fatal error, such as being fenced, comes wrapped if a log line follows it in the same poll.
+            cause: BaseException | None = error
+            while cause and not isinstance(cause, KafkaException):
+                cause = cause.__cause__
+            if not cause:
+                raise
+            raise self._explain(cause.args[0], topics) from None
         if self.watch.failure:
             # librdkafka repeats a request whose connection failed. The first may still arrive, and would
             # commit part of this producer's next transaction; a new producer has a new epoch.

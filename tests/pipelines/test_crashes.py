@@ -4,6 +4,11 @@ import signal
 
 import pytest
 
+from pipelines.runtime.agents import output_agents
+from pipelines.runtime.log import Interrupted
+from pipelines.runtime.topics import ensure_topics
+from pipelines.runtime.writer import KafkaWriter
+from pipelines.stages.contract import CHUNK_BYTES, Output
 from tests.fixtures import faults
 from tests.fixtures.faults import planted
 from tests.fixtures.guarantee import WINDOW, Probe, load
@@ -78,3 +83,16 @@ def test_a_slow_open_holds_up_the_rebalance_rather_than_fence_the_next_owner(clu
         probe.advances()
     assert not probe.differences()
     assert "goes back" not in slow.output() + other.output()
+
+
+def test_being_fenced_in_the_middle_of_a_large_transaction_is_routine(cluster, stream):
+    ensure_topics(cluster, stream)
+    reader, agent = Probe(cluster, stream).reader, output_agents(stream, 1, None)[0]
+    old = KafkaWriter(cluster, reader, agent, 0)
+    for _ in range(5):  # the error takes one of several forms
+        new = KafkaWriter(cluster, reader, agent, 0)
+        with pytest.raises(Interrupted, match="fenced"):
+            old.commit([Output(stream.predictions, [(None, bytes(CHUNK_BYTES))] * 4)])
+        old.close()
+        old = new
+    old.close()
