@@ -15,17 +15,21 @@ BINS = 128  # even in the square root of the score, so that rare labels' small s
 PERIOD = 16  # labelled rows between updates, after the first few
 SHARED_FADE = 0.5 ** (PERIOD / 1000)
 LABEL_FADE = 0.5 ** (PERIOD / 10_000)
-# A label leaves the shared threshold only on this evidence. Where scores say little, F1 peaks at "always".
+# Where scores say little, F1 peaks at "always". So no cut may tag this many times as often as is true,
+# and a label leaves the shared one only on some evidence.
+MAX_EXCESS = 10.0
 MIN_HITS = 3.0
 MIN_F1 = 0.1
+LOWEST_OWN_CUT = 0.125
 
 
 class Histograms(NamedTuple):
     shared: NDArray[np.float32]  # [truth, bin]
     by_label: NDArray[np.float32]  # [label, truth, bin]; no labels unless the rule is per-label
-    cut: NDArray[np.float32]  # [1]: the shared threshold
+    cut: NDArray[np.float32]  # [1]: the shared threshold; NaN, which tags nothing, until there is one
     label_cuts: NDArray[np.float32]  # [label]; NaN where the shared one holds
-    rows: NDArray[np.int64]  # [1]
+    rows: NDArray[np.int64]  # [1]: learnt
+    blind: NDArray[np.int64]  # [1]: rows scored before any was learnt, whose labels are yet to come
 
 
 class Threshold:
@@ -36,8 +40,9 @@ class Threshold:
         self.past = Histograms(
             np.zeros((2, BINS), np.float32),
             np.zeros((0, 2, BINS), np.float32),
-            np.full(1, 0.5 if isinstance(rule, str) else rule, np.float32),
+            np.full(1, np.nan if isinstance(rule, str) else rule, np.float32),
             np.zeros(0, np.float32),
+            np.zeros(1, np.int64),
             np.zeros(1, np.int64),
         )
 
@@ -86,15 +91,18 @@ def decide_and_learn(
     cuts: NDArray[np.float32],
 ) -> None:
     """Changes `past`, `decisions` and `cuts`."""
-    shared, by_label, cut, label_cuts, rows = past
+    shared, by_label, cut, label_cuts, rows, blind = past
     for row in range(len(scores)):
-        cuts[row] = cut[0]
+        cuts[row] = own_cut(scores[row]) if np.isnan(cut[0]) and rows[0] else cut[0]
         if modes[row] & SCORE:
+            blind[0] += rows[0] == 0
             for label in range(scores.shape[1]):
                 own = rule == PER_LABEL and not np.isnan(label_cuts[label])
-                decisions[row, label] = scores[row, label] >= (label_cuts[label] if own else cut[0])
+                decisions[row, label] = scores[row, label] >= (label_cuts[label] if own else cuts[row])
         if modes[row] & LEARN:
-            for label in range(scores.shape[1]):
+            says_nothing = blind[0] > 0 and all_alike(scores[row])
+            blind[0] -= says_nothing
+            for label in range(0 if says_nothing else scores.shape[1]):
                 if scores[row, label] >= 0 and truth[row, label] >= 0:  # neither is NaN
                     side = int(truth[row, label] > 0)
                     slot = min(int(np.sqrt(scores[row, label]) * BINS), BINS - 1)
@@ -104,6 +112,27 @@ def decide_and_learn(
             rows[0] += 1
             if rows[0] < 4 * PERIOD or rows[0] % PERIOD == 0:
                 update(past, rule)
+
+
+@njit(cache=True, nogil=True)
+def all_alike(scores: NDArray[np.float32]) -> bool:
+    unlike = 0
+    for score in scores:
+        unlike += score != scores[0] and not np.isnan(score)
+    return unlike == 0
+
+
+@njit(cache=True, nogil=True)
+def own_cut(scores: NDArray[np.float32]) -> float:
+    """Half of the best F1 that a row's scores promise, which is the best cut if they are probabilities."""
+    cut = 0.0
+    for _ in range(8):
+        hits = claims = 0.0
+        for score in scores:
+            claims += score + (score >= cut)
+            hits += score * (score >= cut)
+        cut = hits / (claims + 1e-9)
+    return max(cut, LOWEST_OWN_CUT)
 
 
 @njit(cache=True, nogil=True)
@@ -131,6 +160,8 @@ def best_cut(histogram: NDArray[np.float32], match_count: bool, fade: float) -> 
     for slot in range(BINS - 1, 0, -1):
         hits += histogram[1, slot]
         tagged += histogram[0, slot] + histogram[1, slot]
+        if tagged > MAX_EXCESS * true:
+            break
         merit = -abs(tagged - true) if match_count else 2 * hits / (tagged + true + 1e-9)
         if merit > best:
             best, best_hits, highest, lowest = merit, hits, slot, slot

@@ -31,6 +31,32 @@ def test_a_number_tags_from_that_score_up():
     assert decide(Threshold(0.3), scores, np.zeros_like(scores)).tolist() == [[False, True, True]]
 
 
+def test_scores_from_before_any_learning_tag_nothing_and_do_not_move_the_threshold():
+    (scores, truth), threshold = calibrated(1300), Threshold("auto")
+    blind, decisions = np.full((1000, 4), 0.5, np.float32), np.zeros((1000, 4), bool)
+    for mode in (SCORE, LEARN):
+        threshold.apply(blind, truth[300:], np.full(1000, mode, np.uint8), decisions)
+    assert not decisions.any()
+    f1 = f1_score(truth[:300], decide(threshold, scores[:300], truth[:300]), average="micro")
+    assert f1 > best_in_hindsight(scores[:300], truth[:300]) - 0.04
+
+
+def test_with_no_past_scores_a_row_gets_the_labelset_with_the_best_expected_f1():
+    scores = np.array([[0.5, 0.5, 0.5, 0.5], [0.3, 0.25, 0.02, 0.01]], np.float32)
+    assert decide(Threshold("auto"), scores, np.ones_like(scores))[1].tolist() == [True, True, False, False]
+
+
+def test_the_first_rows_of_a_wide_stream_are_not_given_every_label():
+    scores = np.random.default_rng(0).uniform(0.001, 0.002, (2, 1000)).astype(np.float32).repeat(2, 0)
+    assert not decide(Threshold("auto"), scores, np.eye(4, 1000, dtype=np.float32)).any()
+
+
+def test_labels_that_always_score_alike_are_still_tagged():
+    scores, truth = (np.repeat(column, 2, axis=1) for column in calibrated(centres=[0]))
+    f1 = f1_score(truth, decide(Threshold("auto"), scores, truth), average="micro")
+    assert f1 > best_in_hindsight(scores, truth) - 0.01
+
+
 def test_auto_comes_near_the_best_threshold_in_hindsight():
     scores, truth = calibrated()
     f1 = f1_score(truth, decide(Threshold("auto"), scores, truth), average="micro")
