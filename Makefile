@@ -25,7 +25,7 @@ test: $(VENV)/.dev
 slow chaos: $(VENV)/.dev  ## Long accuracy and scale tests; long fault tests
 	$(BIN)/pytest -m $@
 
-bench: $(VENV)/.peers $(QUIX)
+bench: $(VENV)/.dev $(VENV)/.peers $(QUIX)
 	$(BIN)/python -m benchmarks --peer-python $(QUIX) $(if $(DATA),--data-dir $(DATA))
 
 constraints: $(BIN)/uv  ## Pin the newest versions that pyproject.toml allows

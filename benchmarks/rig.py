@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 
-from pipelines.runtime.broker import LocalBroker
-from pipelines.runtime.broker_process import Child
-from pipelines.runtime.topics import Stream, ensure_topics
+from pipelines.runtime.kafka.local.broker import LocalBroker
+from pipelines.runtime.kafka.local.process import Child
+from pipelines.runtime.kafka.topics import Stream, ensure_topics
 from tests.fixtures.workers import Worker
 
 

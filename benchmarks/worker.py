@@ -14,8 +14,8 @@ from learners.settings import ModelSettings
 from pipelines.cli.replay import send
 from pipelines.cli.source_options import SourceOptions
 from pipelines.cli.terminal import compile_kernels, result_of, say
-from pipelines.runtime.broker_process import Child
-from pipelines.runtime.topics import Stream
+from pipelines.runtime.kafka.local.process import Child
+from pipelines.runtime.kafka.topics import Stream
 from tests.fixtures.guarantee import Probe
 from tests.fixtures.kafka import read_json
 from tests.fixtures.workers import peak_megabytes

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import accumulate, chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,7 +55,7 @@ def to_batch(
 
 def to_targets(truths: Sequence[Truth | None], labels: dict[str, int]) -> NDArray[np.float32]:
     targets = np.zeros((len(truths), len(labels)), np.float32)
-    cells = targets.reshape(-1).data
+    cells: Any = targets.reshape(-1).data
     for row, truth in enumerate(truths):
         start = row * len(labels)
         if isinstance(truth, list):
@@ -64,5 +64,5 @@ def to_targets(truths: Sequence[Truth | None], labels: dict[str, int]) -> NDArra
         else:
             targets[row] = np.nan
             for name, value in (truth or {}).items():
-                cells[start + labels[name]] = value  # type: ignore[call-overload]
+                cells[start + labels[name]] = value
     return targets

@@ -92,7 +92,7 @@ class Scored:
             raise UserError(
                 f"a scored record has format {version}, and this isoup reads {FORMAT}; upgrade it"
             )
-        return cls(**about | {"task": Task(about["task"])}, **arrays)
+        return cls(**about | {"task": Task(about["task"])} | arrays)
 
     def score_objects(self, top: int | None = None) -> list[bytes]:
         """For each row, a JSON object of all scores, or of the best `top`."""

@@ -46,10 +46,10 @@ class Tally:
 
     def summary(self, labels: Sequence[str], counts: Summary | None = None) -> Summary:
         regression = self.task is Task.REGRESSION
-        table = self.by_label if regression else self.by_label.astype(np.int64)
+        table: list[list[float]] = self.by_label.astype(float if regression else int).tolist()
         by_label = {
             name: dict(zip(BY_LABEL[self.task], row, strict=True))
-            for name, row in zip(labels, table.tolist(), strict=False)
+            for name, row in zip(labels, table, strict=False)
             if any(row)
         }
         sums: Summary = {}
@@ -120,7 +120,7 @@ def add_scores(
                 true_scores[true], likelihood = score, np.float64(score)
                 true += 1
             elif truth[row, label] == 0:
-                false_scores[false], likelihood = score, 1.0 - score
+                false_scores[false], likelihood = score, 1 - np.float64(score)
                 false += 1
             else:
                 continue

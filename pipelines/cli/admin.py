@@ -21,8 +21,8 @@ def topics(
     as_json: AsJson = False,
 ) -> None:
     """Print the topics, settings and ACLs that a stream needs, as a script. Contacts no broker."""
-    from pipelines.runtime.admin_rights import requirements, script
-    from pipelines.runtime.topics import ROUTE_AGENTS, Stream, topic_name
+    from pipelines.runtime.kafka.rights import requirements, script
+    from pipelines.runtime.kafka.topics import ROUTE_AGENTS, Stream, topic_name
 
     if not principal.isprintable():
         raise UserError("--principal: write a name such as User:isoup")
@@ -41,8 +41,8 @@ def reset(
     ] = False,
 ) -> None:
     """Delete a stream's models and outputs, so that it learns again from its input."""
-    from pipelines.runtime.admin_reset import Reset
-    from pipelines.runtime.topics import Stream
+    from pipelines.runtime.kafka.reset import Reset
+    from pipelines.runtime.kafka.topics import Stream
 
     stream = Stream(name)
     admin = kafka.cluster().connect()

@@ -24,9 +24,9 @@ def broker(
     ] = None,
 ) -> None:
     """Run a single-node Apache Kafka on loopback until Ctrl-C."""
-    from pipelines.runtime.broker import LocalBroker
-    from pipelines.runtime.broker_process import unwind_on_termination
-    from pipelines.runtime.topics import Topic, create, log_config, topic_name
+    from pipelines.runtime.kafka.local.broker import LocalBroker
+    from pipelines.runtime.kafka.local.process import unwind_on_termination
+    from pipelines.runtime.kafka.topics import Topic, create, log_config, topic_name
 
     topics = [Topic(topic_name(name), 1, log_config(days=7)) for name in set(topic or ())]
     unwind_on_termination()

@@ -12,7 +12,7 @@ from learners.errors import UserError
 from pipelines.cli.terminal import say
 
 if TYPE_CHECKING:
-    from pipelines.runtime.cluster import Cluster
+    from pipelines.runtime.kafka.cluster import Cluster
 
 DEFAULT_PORT = 9092
 
@@ -41,8 +41,8 @@ class ClusterOptions:
     ] = None
 
     def cluster(self) -> "Cluster":
-        from pipelines.runtime.cluster import Cluster
-        from pipelines.runtime.cluster_config import read_client_config
+        from pipelines.runtime.kafka.client_config import read_client_config
+        from pipelines.runtime.kafka.cluster import Cluster
 
         properties, ignored = read_client_config(self.kafka_config) if self.kafka_config else ({}, [])
         if ignored:

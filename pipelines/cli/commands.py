@@ -21,7 +21,7 @@ known_options: set[str] = set()
 def command(function: Callable[..., Any]) -> Callable[..., Any]:
     """Offer each field of a dataclass parameter as an option of its own."""
     groups: dict[str, Any] = {}
-    parameters = []
+    parameters: list[inspect.Parameter] = []
     for parameter in inspect.signature(function).parameters.values():
         if is_dataclass(parameter.annotation):
             groups[parameter.name] = parameter.annotation
@@ -46,9 +46,8 @@ def with_variable(parameter: inspect.Parameter) -> inspect.Parameter:
     """Let `--some-option` also come from `ISOUP_SOME_OPTION`."""
     kind, option = get_args(parameter.annotation)
     if isinstance(option, OptionInfo):
-        declared = [
-            name for name in (option.default, *(option.param_decls or ())) if str(name).startswith("--")
-        ]
+        names = map(str, (option.default, *(option.param_decls or ())))
+        declared = [name for name in names if name.startswith("--")]
         name = declared[0].split("/")[0][2:].replace("-", "_") if declared else parameter.name
         known_options.add(name)
         option = copy(option)

@@ -44,7 +44,7 @@ def export(
     from learners.model_file import model_bytes
     from learners.registry import is_foreign
     from pipelines.runtime.export import read_model_from_stream
-    from pipelines.runtime.topics import Stream
+    from pipelines.runtime.kafka.topics import Stream
 
     settings = ModelOptions(learner, assignments).settings() if learner and is_foreign(learner) else None
     cluster = kafka.cluster()

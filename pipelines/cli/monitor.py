@@ -33,8 +33,8 @@ def monitor(
 ) -> None:
     """Watch a stream's throughput, lag and measures until Ctrl-C."""
     from pipelines.monitor.watch import Watch, without_history
-    from pipelines.runtime.broker_process import unwind_on_termination
-    from pipelines.runtime.topics import Stream
+    from pipelines.runtime.kafka.local.process import unwind_on_termination
+    from pipelines.runtime.kafka.topics import Stream
 
     if web and once:
         raise UserError("--web serves until it is stopped, so it cannot go with --once")

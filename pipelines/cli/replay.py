@@ -12,8 +12,8 @@ from pipelines.cli.source_options import FileArgument, SourceOptions, TaskOption
 from pipelines.cli.terminal import progress_bar, say
 
 if TYPE_CHECKING:
-    from pipelines.runtime.cluster import Cluster
-    from pipelines.runtime.topics import Stream
+    from pipelines.runtime.kafka.cluster import Cluster
+    from pipelines.runtime.kafka.topics import Stream
     from producers.replay import Counts
     from producers.source import Source
 
@@ -42,7 +42,7 @@ def replay(
     task: TaskOption = Task.CLASSIFICATION,
 ) -> None:
     """Send a file's rows to a stream."""
-    from pipelines.runtime.topics import Stream, ensure_topics
+    from pipelines.runtime.kafka.topics import Stream, ensure_topics
 
     stream, cluster = Stream(name), cluster_options.cluster()
     source = source_options.open(file, task)
@@ -79,8 +79,8 @@ def send(
     """Replay `source` to the input topic, which must exist. An exception from `on_progress` stops it."""
     from confluent_kafka import KafkaException
 
-    from pipelines.runtime.admin import explain
-    from pipelines.runtime.cluster import QUIET
+    from pipelines.runtime.kafka.admin import explain
+    from pipelines.runtime.kafka.cluster import QUIET
     from producers.replay import replay
 
     config = {**cluster.confluent(), "logger": QUIET}
@@ -91,7 +91,7 @@ def send(
 
 
 def holds_records(cluster: "Cluster", stream: "Stream", partitions: int) -> bool:
-    from pipelines.monitor.lag import extents
+    from pipelines.runtime.kafka.lag import extents
 
     places = [(stream.examples, partition) for partition in range(partitions)]
     return any(extents(cluster.connect(), places).values())
@@ -100,8 +100,8 @@ def holds_records(cluster: "Cluster", stream: "Stream", partitions: int) -> bool
 def first_free_id(cluster: "Cluster", stream: "Stream", partitions: int) -> int:
     from confluent_kafka import KafkaException
 
-    from pipelines.runtime.admin import explain
-    from pipelines.runtime.cluster import QUIET
+    from pipelines.runtime.kafka.admin import explain
+    from pipelines.runtime.kafka.cluster import QUIET
     from producers.history import next_id
 
     config = {**cluster.confluent(), "logger": QUIET, "group.id": stream.group("replay")}

@@ -21,8 +21,8 @@ from pipelines.cli.terminal import AsJson, compile_kernels, progress_bar, result
 
 if TYPE_CHECKING:
     from pipelines.monitor.trial import Trial
-    from pipelines.runtime.broker_process import Child
-    from pipelines.runtime.cluster import Cluster
+    from pipelines.runtime.kafka.cluster import Cluster
+    from pipelines.runtime.kafka.local.process import Child
     from producers.replay import Counts
     from producers.source import Source
 
@@ -43,8 +43,8 @@ def run(
 ) -> None:
     """Run a file through Kafka and a worker, and show the result. Starts Kafka unless --brokers is given."""
     from pipelines.monitor.trial import Trial
-    from pipelines.runtime.broker_process import unwind_on_termination
-    from pipelines.runtime.topics import Stream, ensure_topics
+    from pipelines.runtime.kafka.local.process import unwind_on_termination
+    from pipelines.runtime.kafka.topics import Stream, ensure_topics
 
     settings, stream = model.settings(), Stream(f"run-{secrets.token_hex(4)}")
     unwind_on_termination()
@@ -85,7 +85,7 @@ def prepare(
     stack: ExitStack, kafka: ClusterOptions, settings: ModelSettings
 ) -> "tuple[Cluster, Child | None]":
     """The cluster, and its process if it is ours. The kernels compile while it boots."""
-    from pipelines.runtime.broker import LocalBroker
+    from pipelines.runtime.kafka.local.broker import LocalBroker
 
     if kafka.brokers or kafka.kafka_config:
         cluster = kafka.cluster()
@@ -103,7 +103,7 @@ def prepare(
 
 def start_worker(options: dict[str, object], folder: Path) -> "Child":
     """It gets these options alone: variables meant for another worker must not redirect this one."""
-    from pipelines.runtime.broker_process import Child
+    from pipelines.runtime.kafka.local.process import Child
 
     arguments = [
         f"--{'set' if name == 'assignments' else name.replace('_', '-')}={value}"

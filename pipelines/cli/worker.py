@@ -5,8 +5,9 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -18,11 +19,10 @@ from pipelines.cli.source_options import FieldOptions
 from pipelines.cli.terminal import compile_kernels, printable, say
 
 if TYPE_CHECKING:
-    from pipelines.runtime.topics import Stream
+    from pipelines.runtime.kafka.topics import Stream
 
 
-def option(*names: str, **details: Any) -> Any:
-    return typer.Option(*names, rich_help_panel="Your topics", **details)
+option = partial(typer.Option, rich_help_panel="Your topics")
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class ProcessOptions:
     ] = 0
 
     def chosen(self, routes: list[str]) -> list[str]:
-        from pipelines.runtime.topics import AGENTS
+        from pipelines.runtime.kafka.topics import AGENTS
 
         names = {name.strip().lower() for item in self.agents or () for name in item.split(",")} - {""}
         if unknown := names - {*AGENTS, "route"}:
@@ -131,7 +131,7 @@ def worker(
     ] = None,
 ) -> None:
     """Run a stream's agents until stopped. Start more workers, anywhere, to share the work."""
-    from pipelines.runtime.topics import Stream
+    from pipelines.runtime.kafka.topics import Stream
 
     stream, settings, cluster = Stream(name), model.settings(), kafka.cluster()
     sources, since, mapping = inputs.sources(stream), inputs.since(), fields.mapping()
@@ -140,7 +140,7 @@ def worker(
     from learners.model import Model
     from learners.model_file import read_model
     from pipelines.runtime.agents import learn_agent, output_agents, route_agents
-    from pipelines.runtime.sources import ensure_stream
+    from pipelines.runtime.kafka.sources import ensure_stream
     from pipelines.runtime.worker import Worker
     from pipelines.stages.learn import LearnSettings
     from pipelines.stages.route import RouteSettings

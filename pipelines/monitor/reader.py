@@ -9,9 +9,9 @@ import orjson
 from confluent_kafka import Consumer, KafkaError, TopicPartition
 
 from learners.errors import UserError
-from pipelines.runtime.admin import DENIALS, explain
-from pipelines.runtime.cluster import QUIET, Cluster
-from pipelines.runtime.topics import Stream
+from pipelines.runtime.kafka.admin import DENIALS, explain
+from pipelines.runtime.kafka.cluster import QUIET, Cluster
+from pipelines.runtime.kafka.topics import Stream
 
 VERSION = 1
 FIELDS = {"learner", "closed", "last_offset", "window", "total", "held", "threshold", "model_mb", "drift"}

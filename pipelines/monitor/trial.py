@@ -6,11 +6,11 @@ from typing import Any
 from confluent_kafka.admin import AdminClient
 
 from learners.errors import UserError
-from pipelines.monitor.lag import extents, measure_lag
 from pipelines.monitor.reader import MetricsReader
-from pipelines.runtime.broker_process import Child
-from pipelines.runtime.cluster import Cluster
-from pipelines.runtime.topics import Stream
+from pipelines.runtime.kafka.cluster import Cluster
+from pipelines.runtime.kafka.lag import extents, measure_lag
+from pipelines.runtime.kafka.local.process import Child
+from pipelines.runtime.kafka.topics import Stream
 
 
 class Trial:

@@ -7,11 +7,11 @@ from typing import Any
 
 from learners.errors import UserError
 from pipelines.monitor.board import HISTORY, Board
-from pipelines.monitor.lag import SECONDS, extents, measure_lag
 from pipelines.monitor.reader import MetricsReader
-from pipelines.runtime.admin import DeniedError, describe_topics
-from pipelines.runtime.cluster import Cluster
-from pipelines.runtime.topics import Stream
+from pipelines.runtime.kafka.admin import DeniedError, describe_topics
+from pipelines.runtime.kafka.cluster import Cluster
+from pipelines.runtime.kafka.lag import SECONDS, extents, measure_lag
+from pipelines.runtime.kafka.topics import Stream
 
 Status = dict[str, Any]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from pipelines.runtime.topics import Stream
+from pipelines.runtime.kafka.topics import Stream
 from pipelines.stages.contract import Stage
 from pipelines.stages.learn import Learn, LearnSettings, LearnTopics
 from pipelines.stages.outputs import Labelsets, Metrics, Predictions

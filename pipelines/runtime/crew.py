@@ -9,7 +9,7 @@ from functools import partial
 
 from learners.errors import UserError
 from pipelines.runtime.agents import Agent
-from pipelines.runtime.cluster import Cluster
+from pipelines.runtime.kafka.cluster import Cluster
 from pipelines.runtime.lease import Lease, Terms
 from pipelines.runtime.log import Interrupted
 from pipelines.runtime.reader import KafkaReader

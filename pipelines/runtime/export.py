@@ -9,11 +9,11 @@ from learners.model import Model
 from learners.settings import ModelSettings
 from pipelines.runtime import recovery
 from pipelines.runtime.agents import Agent, learn_agent
-from pipelines.runtime.cluster import Cluster
+from pipelines.runtime.kafka.cluster import Cluster
+from pipelines.runtime.kafka.topics import Stream
 from pipelines.runtime.log import Interrupted, Reader
 from pipelines.runtime.progress import DamagedStateError, last_progress
 from pipelines.runtime.reader import KafkaReader, MissingTopic
-from pipelines.runtime.topics import Stream
 from pipelines.stages.learn import Learn, LearnSettings
 
 logger = logging.getLogger(__name__)

@@ -22,8 +22,8 @@ from faust.types import TP
 from faust.types.tuples import ConsumerMessage
 
 from learners.errors import UserError
-from pipelines.runtime.admin import explain
 from pipelines.runtime.crew import Crew
+from pipelines.runtime.kafka.admin import explain
 from pipelines.runtime.lease import Lease
 from pipelines.runtime.log import Batch
 

@@ -15,8 +15,8 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
-from pipelines.runtime.admin import DENIALS, explain
-from pipelines.runtime.cluster import QUIET, Cluster
+from pipelines.runtime.kafka.admin import DENIALS, explain
+from pipelines.runtime.kafka.cluster import QUIET, Cluster
 from pipelines.runtime.log import LATEST, Identity, Interrupted
 from pipelines.stages.contract import Message
 

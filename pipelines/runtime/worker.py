@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from pipelines.runtime.agents import Agent
-from pipelines.runtime.cluster import Cluster
 from pipelines.runtime.crew import Crew
 from pipelines.runtime.faust_app import AgentApp
 from pipelines.runtime.health import serve_health
+from pipelines.runtime.kafka.cluster import Cluster
 from pipelines.runtime.reader import KafkaReader
 from pipelines.runtime.watchdog import Watchdog
 

@@ -10,10 +10,10 @@ from confluent_kafka.admin import AclOperation
 
 from learners.errors import UserError
 from pipelines.runtime.agents import Agent
-from pipelines.runtime.cluster import Cluster
+from pipelines.runtime.kafka.cluster import Cluster
+from pipelines.runtime.kafka.topics import MAX_MESSAGE_BYTES
 from pipelines.runtime.log import Interrupted
 from pipelines.runtime.reader import KafkaReader, failure
-from pipelines.runtime.topics import MAX_MESSAGE_BYTES
 from pipelines.stages.contract import Output
 
 TIMEOUT_SECONDS = 30

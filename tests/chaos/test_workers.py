@@ -10,7 +10,7 @@ import orjson
 import pytest
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
-from pipelines.runtime.topics import ensure_topics
+from pipelines.runtime.kafka.topics import ensure_topics
 from tests.fixtures import faults
 from tests.fixtures.driver import tickets
 from tests.fixtures.faults import planted

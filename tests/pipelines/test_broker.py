@@ -10,10 +10,10 @@ import psutil
 import pytest
 
 from learners.errors import UserError
-from pipelines.runtime import broker_java
-from pipelines.runtime.broker import LocalBroker
-from pipelines.runtime.broker_process import Child, free_port
-from pipelines.runtime.cluster import Cluster
+from pipelines.runtime.kafka.cluster import Cluster
+from pipelines.runtime.kafka.local import java as local_java
+from pipelines.runtime.kafka.local.broker import LocalBroker
+from pipelines.runtime.kafka.local.process import Child, free_port
 from tests.fixtures.kafka import produce, read_json, wait_until
 
 pytestmark = pytest.mark.kafka
@@ -78,7 +78,7 @@ def offline(*_, **__):
 
 @pytest.fixture
 def without_java(monkeypatch, tmp_path):
-    java = shutil.which("java") or broker_java.find_java()
+    java = shutil.which("java") or local_java.find_java()
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("JAVA_HOME", raising=False)
     return java
@@ -88,13 +88,13 @@ def test_java_is_downloaded_when_the_machine_has_none(without_java, monkeypatch,
     (downloaded := tmp_path / "jdk" / "bin" / "java").parent.mkdir(parents=True)
     downloaded.symlink_to(without_java)
     monkeypatch.setattr("cjdk.java_home", lambda **_: tmp_path / "jdk")
-    assert broker_java.find_java() == str(downloaded)
+    assert local_java.find_java() == str(downloaded)
 
 
 def test_no_java_and_no_download_is_one_line(without_java, monkeypatch):
     monkeypatch.setattr("cjdk.java_home", offline)
     with pytest.raises(UserError, match=r"^the local Kafka needs Java 17 .*--brokers .*away\)$"):
-        broker_java.find_java()
+        local_java.find_java()
 
 
 def test_no_kafka_and_no_download_is_one_line(monkeypatch, tmp_path):
@@ -102,17 +102,17 @@ def test_no_kafka_and_no_download_is_one_line(monkeypatch, tmp_path):
     monkeypatch.setenv("M2_REPO", str(tmp_path / "m2"))
     monkeypatch.setattr("requests.request", offline)
     with pytest.raises(UserError, match=r"^cannot fetch Apache Kafka .*--brokers .*away\)$"):
-        broker_java.class_path()
+        local_java.class_path()
 
 
 def test_cached_jars_need_no_network(broker, monkeypatch):
     monkeypatch.setattr("requests.request", offline)
-    assert "kafka-clients" in broker_java.class_path()
+    assert "kafka-clients" in local_java.class_path()
 
 
 def test_altered_jar_is_refused(monkeypatch, tmp_path):
-    jars = jgo.build(broker_java.ARTIFACTS).all_jars
+    jars = jgo.build(local_java.ARTIFACTS).all_jars
     (altered := tmp_path / jars[0].name).write_bytes(jars[0].read_bytes() + b"!")
     monkeypatch.setattr(jgo, "build", lambda _: SimpleNamespace(all_jars=[altered, *jars[1:]], path=tmp_path))
     with pytest.raises(UserError, match="wrong checksum"):
-        broker_java.class_path()
+        local_java.class_path()

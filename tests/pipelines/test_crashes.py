@@ -5,8 +5,8 @@ import signal
 import pytest
 
 from pipelines.runtime.agents import output_agents
+from pipelines.runtime.kafka.topics import ensure_topics
 from pipelines.runtime.log import Interrupted
-from pipelines.runtime.topics import ensure_topics
 from pipelines.runtime.writer import KafkaWriter
 from pipelines.stages.contract import CHUNK_BYTES, Output
 from tests.fixtures import faults

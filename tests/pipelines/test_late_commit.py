@@ -8,8 +8,8 @@ from contextlib import suppress
 
 import pytest
 
-from pipelines.runtime.broker import LocalBroker
-from pipelines.runtime.cluster import Cluster
+from pipelines.runtime.kafka.cluster import Cluster
+from pipelines.runtime.kafka.local.broker import LocalBroker
 from tests.fixtures.guarantee import WINDOW, Probe, load
 
 PRODUCE, END_TRANSACTION = 0, 26

@@ -16,9 +16,9 @@ from pipelines.monitor.prometheus import exposition
 from pipelines.monitor.reader import Entry
 from pipelines.monitor.terminal import render
 from pipelines.monitor.watch import Watch
-from pipelines.runtime.admin_reset import Reset
-from pipelines.runtime.broker import LocalBroker
-from pipelines.runtime.topics import ensure_topics
+from pipelines.runtime.kafka.local.broker import LocalBroker
+from pipelines.runtime.kafka.reset import Reset
+from pipelines.runtime.kafka.topics import ensure_topics
 from tests.fixtures.kafka import produce, wait_until
 from tests.fixtures.reports import AWKWARD, make_reports
 

@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from learners.settings import Task
 from pipelines.monitor.web import serve
-from pipelines.runtime.topics import ensure_topics
+from pipelines.runtime.kafka.topics import ensure_topics
 from tests.fixtures.kafka import produce
 from tests.fixtures.reports import AWKWARD, make_reports
 

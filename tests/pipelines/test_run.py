@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from learners.settings import Task
-from pipelines.runtime.cluster import Cluster
+from pipelines.runtime.kafka.cluster import Cluster
 from producers.generate import GeneratedStream, Shape
 from tests.fixtures.kafka import read, read_json, wait_until
 

@@ -12,7 +12,7 @@ from learners.evaluation.offline import evaluate
 from learners.evaluation.prequential import Prequential
 from learners.model import MAX_LABEL_NAME_BYTES, MAX_LABELS, Model
 from learners.settings import ModelSettings, Task
-from pipelines.runtime.topics import MAX_MESSAGE_BYTES
+from pipelines.runtime.kafka.topics import MAX_MESSAGE_BYTES
 from pipelines.stages.contract import CHUNK_BYTES
 from tests.fixtures.driver import SETTINGS, Driver, tickets
 

@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from learners.errors import UserError
-from pipelines.runtime.broker import LocalBroker
-from pipelines.runtime.topics import DAY, Stream, ensure_topics, log_config
+from pipelines.runtime.kafka.local.broker import LocalBroker
+from pipelines.runtime.kafka.topics import DAY, Stream, ensure_topics, log_config
 from tests.fixtures.kafka import create_topic, produce, read, read_json, wait_until
 
 pytestmark = pytest.mark.kafka

@@ -11,7 +11,7 @@ from confluent_kafka.admin import NewPartitions
 from learners.errors import UserError
 from learners.model_file import write_model
 from pipelines.runtime.export import read_model_from_stream
-from pipelines.runtime.topics import AGENTS, Stream, ensure_topics
+from pipelines.runtime.kafka.topics import AGENTS, Stream, ensure_topics
 from tests.fixtures import faults
 from tests.fixtures.driver import tickets
 from tests.fixtures.faults import planted

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Self
 
 from learners.errors import UserError
-from pipelines.runtime.broker_java import java_command
-from pipelines.runtime.broker_process import Child, free_port
-from pipelines.runtime.cluster import Cluster
+from pipelines.runtime.kafka.cluster import Cluster
+from pipelines.runtime.kafka.local.java import java_command
+from pipelines.runtime.kafka.local.process import Child, free_port
 
 START_SECONDS = 120
 PROPERTIES = {

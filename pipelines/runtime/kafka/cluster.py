@@ -20,7 +20,7 @@ QUIET = logging.Logger("librdkafka", logging.CRITICAL + 1)
 @dataclass(frozen=True)
 class Cluster:
     brokers: str
-    properties: Mapping[str, str] = field(default_factory=dict, repr=False)  # see `cluster_config`
+    properties: Mapping[str, str] = field(default_factory=dict, repr=False)  # see `client_config`
 
     def confluent(self) -> dict[str, Any]:
         """The settings that any of confluent-kafka's clients starts from."""

@@ -7,9 +7,9 @@ from confluent_kafka import KafkaError
 from confluent_kafka.admin import AdminClient, NewPartitions
 
 from learners.errors import UserError
-from pipelines.runtime.admin import REQUEST_SECONDS, outcomes, partition_counts
-from pipelines.runtime.cluster import Cluster
-from pipelines.runtime.topics import Stream, ensure_topics
+from pipelines.runtime.kafka.admin import REQUEST_SECONDS, outcomes, partition_counts
+from pipelines.runtime.kafka.cluster import Cluster
+from pipelines.runtime.kafka.topics import Stream, ensure_topics
 
 
 def ensure_stream(

@@ -1,0 +1,1 @@
+"""The cluster: signing in, topics, rights, lag and reset."""
