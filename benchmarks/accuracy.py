@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.common import TEXT_SETS, parser, print_table, rate
+from benchmarks.common import TEXT_SETS, as_text, parser, print_table, rate
 from learners.evaluation.measures import merge
 from learners.evaluation.offline import evaluate, warm_up
 from learners.evaluation.prequential import Prequential
@@ -116,6 +116,13 @@ def delayed(load: Reader) -> None:
     print_table("Micro-F1 with labels 1,000 rows late", ["Learner", "Rows", *TEXT_SETS], rows)
 
 
+def raw_text(load: Reader) -> None:
+    records = load("20ng")
+    compare(
+        "20NG as raw text", {"ARFF": records, "Raw text": list(map(as_text, records))}, {"`isoup`": ISOUP}
+    )
+
+
 def moved_labels(records: Stream, start: int) -> Stream:
     """From row `start` on, each label is moved to the next column."""
     names = records[0]["schema"]["labels"]
@@ -210,7 +217,18 @@ def budget(_: Reader, million: int = 10**6) -> None:
     print_table(title, header, rows)
 
 
-SECTIONS = (file_order, shuffled, labels_shuffled, delayed, drift, generated, partitions, paper, regression)
+SECTIONS = (
+    file_order,
+    shuffled,
+    labels_shuffled,
+    delayed,
+    raw_text,
+    drift,
+    generated,
+    partitions,
+    paper,
+    regression,
+)
 
 
 def main() -> None:

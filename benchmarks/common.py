@@ -36,6 +36,13 @@ def load(name: str, data_dir: Path | None, **options: Any) -> tuple[Schema, list
     return source.schema, list(source.examples())
 
 
+def as_text(record: Record) -> Record:
+    """An example's feature names, joined by spaces, as its text."""
+    if "features" not in record:
+        return record
+    return {"id": record["id"], "text": " ".join(record["features"]), "labels": record["labels"]}
+
+
 def labels_come_last(dataset: Dataset) -> bool:
     """As in Mulan's files, which have an XML file; MEKA's have them first."""
     return any(file.endswith(".xml") for file in dataset.files)

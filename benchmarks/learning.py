@@ -67,7 +67,7 @@ PEERS = {"moa": against_moa, "vw": against_vowpal_wabbit, "river": against_river
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--peer", action="append", choices=PEERS, help="only this peer; repeatable")
-    options.add_argument("--moa-rows", type=int, default=5000, help="rows of each set that MOA is given")
+    options.add_argument("--moa-rows", type=int, default=30_000, help="the most rows of a set that MOA gets")
     arguments = options.parse_args()
     for learner in ("isoup", "isoup-mt", "isoup-rt", "bag-mt"):
         warm_up(ModelSettings(learner))

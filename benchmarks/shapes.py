@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from benchmarks.common import parser, print_table, rate, timed
+from benchmarks.common import as_text, parser, print_table, rate, timed
 from learners.evaluation.offline import evaluate, warm_up
 from learners.evaluation.prequential import Prequential
 from learners.model import Model
@@ -11,12 +11,6 @@ from learners.records import Record
 from learners.registry import LEARNERS
 from learners.settings import ModelSettings
 from producers.generate import GeneratedStream, Shape
-
-
-def as_text(record: Record) -> Record:
-    if "features" not in record:
-        return record
-    return {"id": record["id"], "text": " ".join(record["features"]), "labels": record["labels"]}
 
 
 def streams() -> Iterator[tuple[str, list[Record]]]:

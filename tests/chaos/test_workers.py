@@ -10,6 +10,7 @@ import orjson
 import pytest
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
+from learners.settings import ModelSettings
 from pipelines.runtime.kafka.topics import ensure_topics
 from tests.fixtures import faults
 from tests.fixtures.driver import tickets
@@ -43,6 +44,20 @@ def test_workers_killed_frozen_and_stopped_at_random_moments(cluster, stream, st
             workers.append(worker if number == signal.SIGSTOP else start())
     assert not Probe(cluster, stream).differences()
     assert all(worker.running for worker in workers)
+
+
+@pytest.mark.parametrize("learner", ["bag-mt", "adwin-htps", "mlcnn-j", "mlib2-br", "nbmlc", "ca-wnb"])
+def test_every_family_of_learners_recovers_from_kill_9(cluster, stream, start_worker, learner):
+    parameters = {"population": "20", "generations": "10"} if learner == "ca-wnb" else {}
+    options = [*WINDOW, "--learner", learner, *(f"--set={key}={value}" for key, value in parameters.items())]
+    eager = planted(faults.constants, "task", {"REPLAY_SECONDS": (0.02, 0.02)})
+    first = start_worker(
+        *options, patch=eager + planted(faults.signal_in_transaction, "scored", "", 40)
+    ).ready()
+    with load(cluster, stream):
+        assert first.ended() == -signal.SIGKILL
+        start_worker(*options).ready().logged(r"learn\[0\] restored")
+    assert not Probe(cluster, stream).differences(settings=ModelSettings(learner, parameters))
 
 
 def test_the_route_agent_passes_each_record_once_under_kill_9(cluster, stream, start_worker):

@@ -4,11 +4,14 @@ import tracemalloc
 import pytest
 
 from learners.contract import SCORE
+from learners.evaluation.offline import evaluate
+from learners.evaluation.prequential import Prequential
 from learners.model import Model
 from learners.rows import Row
 from learners.settings import ModelSettings
 from learners.text import words
 from learners.vocabulary import Vocabulary, numeric_features
+from pipelines.cli.source_options import SourceOptions
 
 
 @pytest.mark.parametrize(
@@ -36,6 +39,15 @@ def test_every_kind_of_value_becomes_a_number():
     numbers = numeric_features(record)
     assert math.isnan(numbers.pop("age"))
     assert numbers == {"size": 3.5, "pot=clay": 1, "code=7": 1, "dry": 1, "text:pot": 1}
+
+
+def test_20ng_as_raw_text_scores_like_its_arff_file(dataset):
+    rows = list(SourceOptions().open(dataset("20NG-F.arff")).examples())
+    texts = [{"id": row["id"], "text": " ".join(row["features"]), "labels": row["labels"]} for row in rows]
+    arff, text = (
+        evaluate(Prequential(Model(ModelSettings())), each)["total"]["measures"] for each in (rows, texts)
+    )
+    assert text["f1_micro"] == pytest.approx(arff["f1_micro"], abs=0.02)
 
 
 def test_an_explicit_zero_is_an_absent_feature():
