@@ -1,11 +1,13 @@
 """`isoup broker`."""
 
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from pipelines.cli.cluster_options import DEFAULT_PORT
+from pipelines.cli.signals import unwinding_on_signals
 from pipelines.cli.terminal import progress_bar, say
 
 STARTING = "Starting Kafka (the first start downloads 45 MB)"
@@ -25,13 +27,10 @@ def broker(
 ) -> None:
     """Run a single-node Apache Kafka on loopback until Ctrl-C."""
     from pipelines.runtime.kafka.local.broker import LocalBroker
-    from pipelines.runtime.kafka.local.process import unwind_on_termination
     from pipelines.runtime.kafka.topics import Topic, create, log_config, topic_name
 
     topics = [Topic(topic_name(name), 1, log_config(days=7)) for name in set(topic or ())]
-    unwind_on_termination()
-    node = LocalBroker(port, data)
-    try:
+    with suppress(KeyboardInterrupt), unwinding_on_signals(), closing(LocalBroker(port, data)) as node:
         with progress_bar() as progress:
             progress.add_task(STARTING, total=None)
             node.start()
@@ -39,7 +38,3 @@ def broker(
             create(node.cluster.connect(), topics)
         say(f"Kafka is ready at {node.address}. Ctrl-C stops it.")
         node.join()
-    except KeyboardInterrupt:
-        pass
-    finally:
-        node.close()

@@ -10,6 +10,7 @@ import typer
 
 from learners.errors import UserError
 from pipelines.cli.cluster_options import ClusterOptions, StreamName
+from pipelines.cli.signals import unwinding_on_signals
 from pipelines.cli.terminal import say
 
 Show = Callable[[dict[str, Any]], None]
@@ -33,13 +34,11 @@ def monitor(
 ) -> None:
     """Watch a stream's throughput, lag and measures until Ctrl-C."""
     from pipelines.monitor.watch import Watch, without_history
-    from pipelines.runtime.kafka.local.process import unwind_on_termination
     from pipelines.runtime.kafka.topics import Stream
 
     if web and once:
         raise UserError("--web serves until it is stopped, so it cannot go with --once")
-    unwind_on_termination()
-    with suppress(KeyboardInterrupt), ExitStack() as stack:
+    with suppress(KeyboardInterrupt), unwinding_on_signals(), ExitStack() as stack:
         watch = stack.enter_context(closing(Watch(kafka.cluster(), Stream(name))))
         views: list[Show] = [web_view(stack, host, port)] if web else []
         if as_json:

@@ -17,6 +17,7 @@ from pipelines.cli.model_options import HoldOptions, ModelOptions
 from pipelines.cli.outputs import Top
 from pipelines.cli.replay import Rate, send
 from pipelines.cli.source_options import FILE_HELP, SourceOptions
+from pipelines.cli.signals import unwinding_on_signals
 from pipelines.cli.terminal import AsJson, compile_kernels, progress_bar, result_of, say, show_result
 
 if TYPE_CHECKING:
@@ -43,12 +44,10 @@ def run(
 ) -> None:
     """Run a file through Kafka and a worker, and show the result. Starts Kafka unless --brokers is given."""
     from pipelines.monitor.trial import Trial
-    from pipelines.runtime.kafka.local.process import unwind_on_termination
     from pipelines.runtime.kafka.topics import Stream, ensure_topics
 
     settings, stream = model.settings(), Stream(f"run-{secrets.token_hex(4)}")
-    unwind_on_termination()
-    with ExitStack() as stack:
+    with unwinding_on_signals(), ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="isoup-run-")))
         source = source_options.open(
             write_sample(folder, settings.task) if file is None else file, settings.task

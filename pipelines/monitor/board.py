@@ -59,9 +59,10 @@ class Board:
         """The merged view, which is None before the first report, and each partition's."""
         if not self.partitions:
             return None, {}
+        self.partitions = dict(sorted(self.partitions.items()))  # so that every monitor adds in one order
         each = {
             number: view([partition], now) | {"history": scored(partition.points.values())}
-            for number, partition in sorted(self.partitions.items())
+            for number, partition in self.partitions.items()
         }
         return view(list(self.partitions.values()), now) | {"history": self._merged_history()}, each
 

@@ -1,9 +1,7 @@
 """Child processes that cannot outlive the command that started them."""
 
-import signal
 import socket
 import subprocess
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -49,13 +47,6 @@ class Child:
             with self._watchdog:
                 self._watchdog.kill()
             self.process.wait()
-
-
-def unwind_on_termination() -> None:
-    """Let SIGTERM and a closed terminal run `finally` blocks, as Ctrl-C does."""
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is signal.SIG_DFL:  # not under nohup
-            signal.signal(number, lambda number, _: sys.exit(128 + number))
 
 
 def free_port(port: int = 0) -> int:
