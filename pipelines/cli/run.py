@@ -16,8 +16,8 @@ from pipelines.cli.cluster_options import ClusterOptions, Partitions
 from pipelines.cli.model_options import HoldOptions, ModelOptions
 from pipelines.cli.outputs import Top
 from pipelines.cli.replay import Rate, send
-from pipelines.cli.source_options import FILE_HELP, SourceOptions
 from pipelines.cli.signals import unwinding_on_signals
+from pipelines.cli.source_options import FILE_HELP, SourceOptions
 from pipelines.cli.terminal import AsJson, compile_kernels, progress_bar, result_of, say, show_result
 
 if TYPE_CHECKING:
