@@ -87,11 +87,13 @@ def following(source: "Source") -> Iterator[None]:
 
 
 def result_of(reports: Iterable[dict[str, Any]]) -> dict[str, Any]:
-    """The result of a run, from the last metrics report of each partition."""
+    """The result of a run, from the last metrics report of each partition. Says what it leaves out."""
     from learners.evaluation.measures import merge
 
     reports = list(reports)
     total = merge(report["total"] for report in reports)
+    if expired := total["counts"]["expired"]:
+        say(f"{expired:,} examples or labels were dropped while they waited for each other; raise --hold-mb.")
     return {
         "learner": reports[0]["learner"],
         "examples": total["examples"],

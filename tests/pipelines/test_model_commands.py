@@ -70,6 +70,11 @@ def test_a_warm_start_is_ahead_of_a_cold_one(isoup, folder, result):
     assert warm["measures"]["f1_micro"] > cold["measures"]["f1_micro"] + 0.05
 
 
+def test_examples_that_could_not_wait_for_their_labels_are_reported(isoup, folder):
+    printed = isoup("evaluate", "tickets.jsonl", "--label-delay", 500, "--hold-mb", 0.05, cwd=folder)
+    assert "raise --hold-mb" in printed.stderr
+
+
 def test_options_come_from_the_command_line_then_variables_then_the_config_file(isoup, folder, monkeypatch):
     config = 'learner = "isoup-rt"\nlimit = 5\nskip = 891\njson = true\nbrokers = "b:1"\n[set]\nmax_mb = 8\n'
     (folder / "isoup.toml").write_text(config)
