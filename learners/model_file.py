@@ -7,7 +7,7 @@ from learners.arrays import pack, unpack
 from learners.contract import State
 from learners.errors import UserError
 from learners.files import replacing
-from learners.model import Model, saved_settings
+from learners.model import Model
 from learners.settings import ModelSettings
 
 SIGNATURE = b"isoup model\n"
@@ -35,12 +35,13 @@ def read_state(path: Path) -> State:
     return unpack(body)
 
 
-def read_settings(path: Path) -> ModelSettings:
-    return saved_settings(read_state(path))
-
-
 def read_model(path: Path, settings: ModelSettings | None = None) -> Model:
-    model = Model.restore(read_state(path), settings)
+    return settled_model(read_state(path), settings)
+
+
+def settled_model(state: State, settings: ModelSettings | None) -> Model:
+    """A file's model, for rows that do not follow on from those that it learnt."""
+    model = Model.restore(state, settings)
     model.settle()
     return model
 

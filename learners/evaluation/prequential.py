@@ -71,8 +71,8 @@ class Prequential:
         if record is None:
             self._note("", REJECTED)
         elif "schema" in record:
-            self._add_labels(self.model.new_labels(record["schema"].get("labels", ())))
             self._run()
+            self.model.add_labels(record["schema"].get("labels", ()))
             self.model.add_features(record["schema"].get("features", ()))
             self._note("", 0)
         elif "flush" in record:

@@ -95,12 +95,16 @@ def predict(
 
 
 def open_model(path: Path, learner: str | None, threshold: str | None = None) -> "Model":
-    from learners.model_file import read_model, read_settings
+    from learners.model import saved_settings
+    from learners.model_file import read_state, settled_model
     from learners.registry import is_foreign
 
-    settings = read_settings(path)
+    state = read_state(path)
+    settings = saved_settings(state)
     if is_foreign(settings.learner) and learner != settings.learner:
         raise UserError(
             f"{path} needs a class to be imported; if you trust it, pass --learner {settings.learner}"
         )
-    return read_model(path, replace(settings, threshold=threshold_rule(threshold)) if threshold else settings)
+    if threshold:
+        settings = replace(settings, threshold=threshold_rule(threshold))
+    return settled_model(state, settings)

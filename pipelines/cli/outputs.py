@@ -1,4 +1,4 @@
-"""The files that commands write."""
+"""The options that shape outputs, and the files that commands write."""
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from learners.evaluation.scored import Scored
 
 Top = Annotated[int | None, typer.Option(min=1, metavar="K", help="Give only the best K scores of each row.")]
+Window = Annotated[int, typer.Option(min=1, max=10**12, help="Labelled examples in a metrics window.")]
 
 
 def output(path: Path, inputs: Iterable[Path]) -> AbstractContextManager[IO[bytes]]:

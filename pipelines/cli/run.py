@@ -14,7 +14,7 @@ from learners.settings import ModelSettings, Task
 from pipelines.cli.broker import STARTING
 from pipelines.cli.cluster_options import ClusterOptions, Partitions
 from pipelines.cli.model_options import HoldOptions, ModelOptions
-from pipelines.cli.outputs import Top
+from pipelines.cli.outputs import Top, Window
 from pipelines.cli.replay import Rate, send
 from pipelines.cli.signals import unwinding_on_signals
 from pipelines.cli.source_options import FILE_HELP, SourceOptions
@@ -38,7 +38,7 @@ def run(
     ] = None,
     partitions: Partitions = None,
     rate: Rate = None,
-    window: Annotated[int, typer.Option(min=1, help="Labelled examples in a metrics window.")] = 1000,
+    window: Window = 1000,
     top: Top = None,
     as_json: AsJson = False,
 ) -> None:

@@ -14,7 +14,7 @@ import typer
 from learners.errors import UserError
 from pipelines.cli.cluster_options import ClusterOptions, Partitions, StreamName
 from pipelines.cli.model_options import HoldOptions, ModelOptions
-from pipelines.cli.outputs import Top
+from pipelines.cli.outputs import Top, Window
 from pipelines.cli.source_options import FieldOptions
 from pipelines.cli.terminal import compile_kernels, printable, say
 
@@ -121,9 +121,7 @@ def worker(
     fields: FieldOptions,
     process: ProcessOptions,
     partitions: Partitions = None,
-    window: Annotated[
-        int, typer.Option(min=1, max=10**12, help="Labelled examples in a metrics window.")
-    ] = 1000,
+    window: Window = 1000,
     top: Top = None,
     warm_start: Annotated[
         Path | None,

@@ -13,6 +13,7 @@ from learners.records import Record, Schema
 from learners.refit import Refit
 from pipelines.experiments.dataset import Dataset, training_batch
 from producers import arff
+from producers.arff.writer import label_file
 from producers.textfile import plain_name
 
 
@@ -46,10 +47,6 @@ def check_output(path: Path, inputs: Sequence[Path]) -> None:
     for written in filter(Path.exists, (path, label_file(path))):
         if any(map(written.samefile, filter(Path.exists, theirs))):
             raise UserError(f"{path} would overwrite an input or its label file; choose another name")
-
-
-def label_file(path: Path) -> Path:
-    return plain_name(path).with_suffix(".xml")
 
 
 def write(path: Path, schema: Schema, records: list[Record]) -> None:

@@ -44,7 +44,11 @@ def write(
         file.write("".join(layout.header(plain_name(path).stem.replace(":", ""))).encode())
         file.writelines(layout.line(record, sparse).encode() for record in records)
     if xml:
-        write_xml(plain_name(path).with_suffix(".xml"), layout.labels)
+        write_xml(label_file(path), layout.labels)
+
+
+def label_file(path: Path) -> Path:
+    return plain_name(path).with_suffix(".xml")
 
 
 class Layout:
