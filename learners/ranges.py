@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from learners.compiling import compiled
 from learners.contract import Batch
 
 # The fields of a column. LISTED counts the rows that name it, KNOWN those where it is not missing.
@@ -26,7 +26,7 @@ def empty_ranges(columns: int = 0) -> Ranges:
     return Ranges(np.zeros((columns, FIELDS)), np.zeros(2, np.int64))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def observe(ranges: Ranges, batch: Batch, row: int) -> None:
     """Widen the ranges to take in a row."""
     table, rows, steady = ranges.table, ranges.counts[ROWS], 0
@@ -50,20 +50,20 @@ def observe(ranges: Ranges, batch: Batch, row: int) -> None:
     ranges.counts[ROWS], ranges.counts[STEADY] = rows + 1, steady
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def observe_rows(ranges: Ranges, batch: Batch, rows: NDArray[np.int64]) -> None:
     for row in rows:
         observe(ranges, batch, row)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def widen(table: NDArray[np.float64], column: int, value: float) -> None:
     low, high = min(table[column, LOW], value), max(table[column, HIGH], value)
     table[column, LOW], table[column, HIGH] = low, high
     table[column, SCALE] = 1 / (high - low) if high - low > NARROWEST else 0.0
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def mean(table: NDArray[np.float64], rows: int, column: int) -> float:
     """The mean of a column over the `rows` observed, which stands in for its missing values."""
     return table[column, TOTAL] / max(rows - table[column, LISTED] + table[column, KNOWN], 1.0)

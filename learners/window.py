@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from learners.compiling import compiled
 from learners.contract import LEARN, Batch, State
 
 FIRST, END, MAX_ROWS, MAX_BYTES = range(4)
@@ -133,13 +133,13 @@ def sliced(batch: Batch, start: int, stop: int) -> Batch:
     )
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def stored_bytes(rows: Rows) -> int:
     first, end = rows.span[FIRST], rows.span[END]
     return 12 * (rows.indptr[end] - rows.indptr[first]) + (16 + 4 * rows.targets.shape[1]) * (end - first)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def trim(rows: Rows) -> None:
     """Drop the oldest rows until the rest are within the limits."""
     while (
@@ -148,7 +148,7 @@ def trim(rows: Rows) -> None:
         rows.span[FIRST] += 1
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def push(rows: Rows, batch: Batch, row: int) -> None:
     """Append a row of the batch, in room that `Window.reserve` has made."""
     end = rows.span[END]
@@ -163,7 +163,7 @@ def push(rows: Rows, batch: Batch, row: int) -> None:
     trim(rows)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def push_rows(rows: Rows, batch: Batch, chosen: NDArray[np.int64]) -> None:
     for row in chosen:
         push(rows, batch, row)

@@ -1,6 +1,5 @@
 """Fixtures for every test. Kafka's are in `tests/fixtures/kafka.py`."""
 
-import hashlib
 import os
 import subprocess
 import sys
@@ -11,11 +10,6 @@ from hypothesis import settings
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("ISOUP_TEST_DATA", ROOT.parent / "shared" / "data"))
-
-# numba's cache misses an edit to a kernel's callee in another file, so the folder is keyed by the sources.
-kernels = [text for path in sorted(ROOT.glob("learners/**/*.py")) if b"numba" in (text := path.read_bytes())]
-digest = hashlib.sha256(b"".join(kernels)).hexdigest()[:16]
-os.environ.setdefault("NUMBA_CACHE_DIR", str(ROOT / ".cache" / "numba" / digest))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

@@ -3,12 +3,13 @@
 Statistics are kept for non-zero values only. The zeros of a class are its total less the rest.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from learners.compiling import compiled
 from learners.ranges import HIGH, KNOWN, LOW, SCALE, TOTAL, Ranges
 
 GAUSSIAN, CAUCHY, DISCRETE = range(3)
@@ -31,7 +32,7 @@ class Statistics(NamedTuple):
     grids: Numbers  # [column, LOW or HIGH]: the range that its bins divide
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def add_value(
     statistics: Statistics, column: int, value: float, labels: NDArray[np.float32], weight: float
 ) -> None:
@@ -55,14 +56,14 @@ def add_value(
             fields[SQUARES, side, label] += weight * deviation * (value - fields[MEAN, side, label])
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def bin_of(grids: Numbers, column: int, bins: int, value: float) -> int:
     """Bins are equally wide and include their upper edge; the outer two take all beyond."""
     place = bins * (value - grids[column, LOW]) / (grids[column, HIGH] - grids[column, LOW])
     return int(np.ceil(min(place, bins))) - 1 if place > 0 else 0
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def regrid(statistics: Statistics, column: int) -> None:
     """Once a column's range has grown, share each old bin among the one or two new ones that it overlaps."""
     grids, table = statistics.grids, statistics.ranges.table
@@ -85,7 +86,7 @@ def regrid(statistics: Statistics, column: int) -> None:
                 counts[max(upper - 1, 0), side, label] += (1 - share) * old[slot, side, label]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def weigh(statistics: Statistics, column: int, value: float, own: Numbers, out: Numbers) -> None:
     """Write a value's evidence to `out`, leaving out its own row, whose weight is `own[class, label]`."""
     table, fields, totals = statistics.ranges.table, statistics.fields[column], statistics.totals
@@ -101,7 +102,7 @@ def weigh(statistics: Statistics, column: int, value: float, own: Numbers, out: 
         weigh_moments(fields, totals, own, statistics.smoothing, value, statistics.density == CAUCHY, out)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def weigh_flag(fields: Numbers, totals: Numbers, own: Numbers, m: float, is_set: bool, out: Numbers) -> None:
     """For a column of zeros and ones. The M-estimate leans to the overall rate, which suits rare words."""
     for label in range(len(out)):
@@ -113,7 +114,7 @@ def weigh_flag(fields: Numbers, totals: Numbers, own: Numbers, m: float, is_set:
         out[label] = log_ratio(alike_yes, yes, alike_no, no, m, rate) if alike_no + alike_yes > 0 else 0.0
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def weigh_bin(
     fields: Numbers, totals: Numbers, own: Numbers, m: float, slot: int, has_zero: bool, out: Numbers
 ) -> None:
@@ -132,14 +133,14 @@ def weigh_bin(
         )
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def log_ratio(alike_yes: float, yes: float, alike_no: float, no: float, m: float, rate: float) -> float:
     """Of the M-estimates (equation 2) of a value's probability in the two classes."""
     ratio = (max(alike_yes, 0.0) + m * rate) * (no + m) / ((max(alike_no, 0.0) + m * rate) * (yes + m))
     return bounded(np.log(ratio))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def weigh_moments(
     fields: Numbers, totals: Numbers, own: Numbers, m: float, value: float, cauchy: bool, out: Numbers
 ) -> None:
@@ -158,7 +159,7 @@ def weigh_moments(
             out[label] = bounded((np.log(precision_yes / precision_no) + z_no - z_yes) / 2)
 
 
-@njit(cache=True, nogil=True, error_model="numpy", inline="always")
+@partial(compiled, inline="always")
 def class_moments(
     fields: Numbers, totals: Numbers, own: Numbers, side: int, label: int, value: float
 ) -> Moments:
@@ -170,7 +171,7 @@ def class_moments(
     return pooled(moments, (-own[side, label], value, 0.0)) if own[side, label] else moments
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def pooled(one: Moments, other: Moments) -> Moments:
     """Two groups as one. A negative count takes a group out."""
     count, gap = one[0] + other[0], other[1] - one[1]
@@ -180,14 +181,14 @@ def pooled(one: Moments, other: Moments) -> Moments:
     return count, one[1] + gap * share, max(one[2] + other[2] + gap * gap * one[0] * share, 0.0)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def standardised(moments: Moments, value: float) -> tuple[float, float]:
     """The squared z-score of a value, and the inverse of the variance."""
     precision = moments[0] / moments[2]
     return (value - moments[1]) ** 2 * precision, precision
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def bounded(evidence: float) -> float:
     """NaN arises where nothing has varied yet, which is no evidence."""
     return 0.0 if np.isnan(evidence) else min(max(evidence, -STRONGEST), STRONGEST)

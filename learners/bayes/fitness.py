@@ -5,11 +5,11 @@ integers small enough for single precision to sum exactly, so every machine find
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from learners.bayes.densities import Numbers, Statistics, weigh
 from learners.bayes.naive import Sums, prior
+from learners.compiling import compiled
 from learners.contract import Batch
 
 GENE_STEPS = 255
@@ -53,7 +53,7 @@ class Cells:
         )
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def errors(
     products: NDArray[np.float32], steps: NDArray[np.float32], details: Numbers, smooth: bool
 ) -> Numbers:
@@ -69,7 +69,7 @@ def errors(
     return total
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def gather(
     statistics: Statistics,
     sums: Sums,
@@ -116,7 +116,7 @@ def gather(
                 cell += 1
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def round_off(exact: Numbers, sign: float, out: NDArray[np.float32]) -> float:
     """Write `exact` to `out` in whole units, and return the unit."""
     magnitude = 1e-9

@@ -9,7 +9,6 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, get_args
 
 import numpy as np
 from annotated_types import Interval
-from numba import njit
 from numpy.typing import NDArray
 
 from learners.bayes.densities import (
@@ -22,6 +21,7 @@ from learners.bayes.densities import (
     regrid,
     weigh,
 )
+from learners.compiling import compiled
 from learners.contract import SCORE, Batch, Outcome, State
 from learners.ranges import FIELDS, LISTED, Ranges, observe, observe_rows
 from learners.settings import ModelSettings, Task
@@ -140,7 +140,7 @@ class Nbmlc:
         self.arrays, self.columns = dict(state), len(state["ranges"])
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def process(
     statistics: Statistics, sums: Sums, batch: Batch, teaches: NDArray[np.bool_]
 ) -> NDArray[np.float32]:
@@ -164,7 +164,7 @@ def process(
     return scores
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def score(
     statistics: Statistics,
     sums: Sums,
@@ -191,7 +191,7 @@ def score(
         out[label] = votes / voters if voters > 1 else 1 / (1 + np.exp(-margins[0, label] - odds))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def prior(totals: Numbers, own: Numbers, label: int) -> float:
     """The log odds of equation 3, without the row whose weight is `own[class, label]`."""
     imagined = 1 / totals.shape[1]
@@ -200,7 +200,7 @@ def prior(totals: Numbers, own: Numbers, label: int) -> float:
     )
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def renew(statistics: Statistics, sums: Sums) -> None:
     nobody, evidence = np.zeros(statistics.totals.shape), np.empty(statistics.totals.shape[1])
     sums.credit[0] = 0
@@ -215,7 +215,7 @@ def renew(statistics: Statistics, sums: Sums) -> None:
     add_up(sums)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def add_up(sums: Sums) -> None:
     sums.empty_row.fill(0)
     for column in range(len(sums.absent)):

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from learners.compiling import compiled
 from learners.contract import State
 from learners.evaluation.measures import BIN_RATIO, FIRST_EDGE, MAX_LOSS, Summary, summarise
 from learners.settings import Task
@@ -75,7 +75,7 @@ class Tally:
             setattr(self, name, state[name])
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def add_decisions(
     decisions: NDArray[np.bool_],
     truth: NDArray[np.float32],
@@ -103,7 +103,7 @@ def add_decisions(
         sums[EXACT] += hits == either
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def add_scores(
     scores: NDArray[np.float32],
     truth: NDArray[np.float32],
@@ -141,7 +141,7 @@ def add_scores(
         sums[AVERAGE_PRECISION] += precision / true if true else 1.0
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def count_from(scores: NDArray[np.float32], length: int, least: float) -> int:
     count = 0
     for index in range(length):
@@ -149,7 +149,7 @@ def count_from(scores: NDArray[np.float32], length: int, least: float) -> int:
     return count
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def add_errors(
     scores: NDArray[np.float32],
     truth: NDArray[np.float32],

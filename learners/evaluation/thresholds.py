@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from learners.compiling import compiled
 from learners.contract import LEARN, SCORE, State
 from learners.settings import THRESHOLD_RULES
 
@@ -80,7 +80,7 @@ class Threshold:
         self.past = past
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def decide_and_learn(
     past: Histograms,
     rule: int,
@@ -114,7 +114,7 @@ def decide_and_learn(
                 update(past, rule)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def all_alike(scores: NDArray[np.float32]) -> bool:
     unlike = 0
     for score in scores:
@@ -122,7 +122,7 @@ def all_alike(scores: NDArray[np.float32]) -> bool:
     return unlike == 0
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def own_cut(scores: NDArray[np.float32]) -> float:
     """Half of the best F1 that a row's scores promise, which is the best cut if they are probabilities."""
     cut = 0.0
@@ -135,7 +135,7 @@ def own_cut(scores: NDArray[np.float32]) -> float:
     return max(cut, LOWEST_OWN_CUT)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def update(past: Histograms, rule: int) -> None:
     """Sets the thresholds in `past` and fades its histograms."""
     cut, _, hits = best_cut(past.shared, rule == CARDINALITY, SHARED_FADE)
@@ -146,7 +146,7 @@ def update(past: Histograms, rule: int) -> None:
         past.label_cuts[label] = cut if hits >= MIN_HITS and f1 >= MIN_F1 else np.nan
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def best_cut(histogram: NDArray[np.float32], match_count: bool, fade: float) -> tuple[float, float, float]:
     """The cut with the best F1, or that tags as often as labels are true; its merit; its true positives.
 

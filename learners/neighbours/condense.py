@@ -7,9 +7,9 @@ so a pass costs nothing for the rows that stay. There is one set, or under binar
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from learners.compiling import compiled
 from learners.contract import Batch
 from learners.neighbours.distance import aim, clear, distance
 from learners.neighbours.estimates import CHUNK, Estimates, Space, distances_from, slack
@@ -62,7 +62,7 @@ def merge(targets: NDArray[np.float32], chosen: NDArray[np.bool_]) -> NDArray[np
     return (chosen & (targets == 1)).astype(np.float32)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def select(sets: Sets, start: int, estimates: Estimates, rule: Rule, threshold: float) -> NDArray[np.bool_]:
     """Decide on a block of rows in order, given their estimates among themselves. Returns [row, set]."""
     targets = sets.training.targets
@@ -87,7 +87,7 @@ def select(sets: Sets, start: int, estimates: Estimates, rule: Rule, threshold: 
     return joined
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def announce(
     sets: Sets, prototypes: NDArray[np.int64], joined: NDArray[np.bool_], start: int, estimates: Estimates
 ) -> None:
@@ -95,7 +95,7 @@ def announce(
         attract(sets, prototypes[place], joined[place], start, estimates, place)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def attract(
     sets: Sets, prototype: int, joined: NDArray[np.bool_], start: int, estimates: Estimates, place: int
 ) -> None:
@@ -116,7 +116,7 @@ def attract(
             at = next_within(guesses, bounds, at + 1)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def next_within(guesses: NDArray[np.float32], bounds: NDArray[np.float32], start: int) -> int:
     at, size, chunk = np.uint64(start), np.uint64(len(guesses)), np.uint64(CHUNK)
     while at < size:
@@ -133,7 +133,7 @@ def next_within(guesses: NDArray[np.float32], bounds: NDArray[np.float32], start
     return np.int64(at)  # type: ignore[return-value]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def is_nearer(sets: Sets, row: int, challenger: int, holder: int) -> bool:
     if challenger == holder:
         return False

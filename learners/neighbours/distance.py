@@ -1,9 +1,9 @@
 """The squared Euclidean distance between min-max scaled sparse rows."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from learners.compiling import compiled
 from learners.contract import Batch
 from learners.ranges import LISTED, ROWS, SCALE, Ranges, mean
 
@@ -12,7 +12,7 @@ VALUE, ALONE = range(2)
 PROBE_BYTES = 16
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def aim(probe: NDArray[np.float64], ranges: Ranges, batch: Batch, row: int) -> float:
     """Spread a row over the cleared `probe`. Returns the `offset` to pass to `distance`."""
     table, seen, offset = ranges.table, ranges.counts[ROWS], 0.0
@@ -25,13 +25,13 @@ def aim(probe: NDArray[np.float64], ranges: Ranges, batch: Batch, row: int) -> f
     return offset
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def clear(probe: NDArray[np.float64], batch: Batch, row: int) -> None:
     for at in range(batch.indptr[row], batch.indptr[row + 1]):
         probe[batch.indices[at], VALUE] = probe[batch.indices[at], ALONE] = 0.0
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def distance(
     probe: NDArray[np.float64],
     offset: float,

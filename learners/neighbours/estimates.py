@@ -7,9 +7,9 @@ the rounding of a linear algebra library.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from learners.compiling import compiled
 from learners.contract import Batch
 from learners.ranges import ROWS, SCALE, Ranges, mean
 
@@ -32,13 +32,13 @@ class Estimates(NamedTuple):
 NO_ESTIMATES = Estimates(np.zeros((0, 0), np.float32), np.zeros(0, np.float32), np.zeros(0, np.float32), 0.0)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def slack(precision: float, norm: float, distance: float) -> float:
     """More than the error of an estimate near `distance`, given either row's squared norm."""
     return precision * (norm + abs(distance)) + 1e-9
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def distances_from(estimates: Estimates, row: int) -> NDArray[np.float32]:
     """Turns the row's products into distances, in place."""
     guesses, norms, own = estimates.products[row], estimates.theirs, estimates.ours[row]
@@ -47,7 +47,7 @@ def distances_from(estimates: Estimates, row: int) -> NDArray[np.float32]:
     return guesses
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def shortlist(estimates: Estimates, row: int, weights: NDArray[np.float64], k: int) -> NDArray[np.int64]:
     """In order, the places of all that may be among the row's `k` nearest with a weight."""
     guesses = distances_from(estimates, row)
@@ -128,7 +128,7 @@ def csr_arrays(matrix: Any) -> Csr:
     )
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def multiply(left: Csr, right: Csr, products: NDArray[np.float32]) -> None:
     """Add the product of two sparse matrices to a dense one."""
     indptr, indices, values = right
@@ -140,7 +140,7 @@ def multiply(left: Csr, right: Csr, products: NDArray[np.float32]) -> None:
                 sums[np.uint64(indices[at])] += value * values[at]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def spread(ranges: Ranges, batch: Batch, matrix: NDArray[np.float32]) -> None:
     """Fill `matrix` with the scaled rows. Centring them on the mean keeps the products precise."""
     table, width = ranges.table, min(matrix.shape[1], len(ranges.table))
@@ -158,7 +158,7 @@ def spread(ranges: Ranges, batch: Batch, matrix: NDArray[np.float32]) -> None:
                 matrix[row, column] = capped(deviation * table[column, SCALE])
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def scaled(ranges: Ranges, indices: NDArray[np.int32], values: NDArray[np.float64]) -> NDArray[np.float32]:
     result = np.zeros(len(values), np.float32)
     for at, column in enumerate(indices):
@@ -168,6 +168,6 @@ def scaled(ranges: Ranges, indices: NDArray[np.int32], values: NDArray[np.float6
     return result
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def capped(value: float) -> float:
     return min(max(value, -FARTHEST), FARTHEST)

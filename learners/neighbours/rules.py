@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from learners.compiling import compiled
 
 KEEP_ALL, HAMMING, JACCARD, LEVENSHTEIN, BINARY_RELEVANCE = range(5)
 
@@ -16,7 +17,7 @@ class Rule(NamedTuple):
     jaccard: float
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def limit(rule: Rule, positives: float, known: float, rows: int) -> float:
     """The distance to exceed, given how many labels were positive and known in so many rows."""
     if rule.kind == HAMMING:
@@ -26,14 +27,14 @@ def limit(rule: Rule, positives: float, known: float, rows: int) -> float:
     return rule.jaccard
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def labelset_distance(kind: int, ours: Labels, theirs: Labels) -> float:
     if kind == HAMMING:
         return hamming(ours, theirs)
     return jaccard(ours, theirs) if kind == JACCARD else levenshtein(ours, theirs)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def hamming(ours: Labels, theirs: Labels) -> float:
     unequal = compared = 0
     for label in range(len(ours)):
@@ -42,7 +43,7 @@ def hamming(ours: Labels, theirs: Labels) -> float:
     return unequal / compared if compared else 1.0
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def jaccard(ours: Labels, theirs: Labels) -> float:
     """Two empty sets have no label in common, so their distance is 1, as the paper's figures imply."""
     unequal = either = 0
@@ -52,7 +53,7 @@ def jaccard(ours: Labels, theirs: Labels) -> float:
     return unequal / either if either else 1.0
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def levenshtein(ours: Labels, theirs: Labels) -> float:
     """The edits that turn one ordered list of positive labels into the other."""
     word, length = np.empty(len(ours), np.int64), 0

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from learners.compiling import compiled
 from learners.contract import SCORE, Batch
 from learners.neighbours.distance import aim, clear, distance
 from learners.neighbours.estimates import Estimates, shortlist
@@ -26,7 +26,7 @@ class Memory(NamedTuple):
     probe: NDArray[np.float64]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def process(
     memory: Memory, batch: Batch, teaches: NDArray[np.bool_], rule: Rule, k: int, estimates: Estimates
 ) -> NDArray[np.float32]:
@@ -43,7 +43,7 @@ def process(
     return scores
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def search(
     memory: Memory,
     batch: Batch,
@@ -79,7 +79,7 @@ def search(
     return found
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def vote(memory: Memory, nearest: NDArray[np.int64], rule: Rule, scores: NDArray[np.float32]) -> None:
     """Each label's weighted share of the neighbours that know it, or else its rate so far."""
     stored = memory.prototypes
@@ -94,7 +94,7 @@ def vote(memory: Memory, nearest: NDArray[np.int64], rule: Rule, scores: NDArray
         scores[label] = positive / known
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def learn(
     memory: Memory,
     batch: Batch,
@@ -121,7 +121,7 @@ def learn(
         push(stored, batch, row)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def learn_by_label(stored: Rows, batch: Batch, row: int, distances: NDArray[np.float64]) -> None:
     """Keep a row for the labels on which it contradicts the nearest prototype of that label."""
     labels, end = batch.targets[row], stored.span[END]
@@ -138,7 +138,7 @@ def learn_by_label(stored: Rows, batch: Batch, row: int, distances: NDArray[np.f
             stored.targets[end, label] = theirs[label]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def nearest_by_label(stored: Rows, distances: NDArray[np.float64]) -> Labels:
     """Each label's value in the nearest prototype that knows it."""
     labels = stored.targets.shape[1]

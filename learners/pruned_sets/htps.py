@@ -15,7 +15,7 @@ from learners.pruned_sets.classes import Classes, find_posterior, frequent_label
 from learners.settings import ModelSettings
 from learners.trees.columns import Columns, close_row, open_row
 from learners.trees.drift import adwin
-from learners.trees.forest import Forest, can_take, draw_weight, find_leaf, find_pairs, record_visit
+from learners.trees.forest import Forest, can_take, descend, draw_weight, watch_loss
 from learners.trees.lanes import (
     BLOCK,
     LANES,
@@ -33,7 +33,8 @@ from learners.trees.lanes import (
     write_block,
 )
 from learners.trees.learner import Count, TreeLearner, TreeParameters
-from learners.trees.splits import observe
+from learners.trees.pairs import find_pairs, send_for_pairs
+from learners.trees.sums import observe
 from learners.trees.tables import Array, Record, table
 
 BUFFER_SHARE = 0.25  # of the budget, at most
@@ -95,7 +96,7 @@ class Htps(TreeLearner):
     def _run(self, batch: Batch, scores: Array, start: int, detectors: Array | None = None) -> int:
         group, buffer = self.tables.group, self.buffer.tables.group(Buffer)
         parts = group(Forest), group(Columns), group(Classes), group(Leaves), buffer, detectors
-        done = self._call(run_htps, *parts, self.parameters.buffer, batch, scores, start)
+        done = self.tables.call(run_htps, *parts, self.parameters.buffer, batch, scores, start)
         self.buffer.note_sizes()
         return done
 
@@ -167,12 +168,13 @@ def run_htps(
         for cell in leaves.votes:
             store(cell.sum, 0.0)
         for number, tree in enumerate(forest.trees):
-            leaf = find_leaf(forest.nodes, tree.root, columns.values)
-            find_pairs(forest, leaf, entries, classes.tallies)
+            copies = draw_weight(forest, tree, weight)
+            leaf = descend(forest.nodes, tree.root, columns.values, copies)
+            send_for_pairs(forest, leaf, entries, classes.tallies, copies > 0)
+            find_pairs(forest, leaf, entries)
             error = _answer(forest, classes, leaf, entries, targets, leaves.votes)
             if detectors is not None and weight > 0:
                 risen |= adwin(detectors[number], error)
-            copies = weight * draw_weight(forest, tree) if weight > 0 else 0.0
             if copies > 0:
                 observe(forest, tree, leaf, entries, targets, copies)
                 serial = 1 + columns.census[0].rows
@@ -191,7 +193,7 @@ def run_htps(
                 if kept >= 0:
                     visit = buffer.visits[kept, number]
                     visit.batch, visit.weight = leaves.intake[leaf].batch, copies
-                record_visit(forest, tree, leaf, copies, error)
+                watch_loss(forest, tree, leaf, error)
         if detectors is not None and risen:
             _condemn_worst(forest, detectors)
         forest.status[0].due |= is_crowded(buffer)
@@ -268,7 +270,7 @@ def replay(
                 entry = scratch[count]
                 entry.column, entry.scaled, entry.mass = cell.column, cell.scaled, cell.mass
                 count += 1
-        find_pairs(forest, leaf, scratch[:count], classes.tallies)
+        find_pairs(forest, leaf, scratch[:count])
         for labels in classes.row_labels:
             store(labels.value, 0.0)
         for cell in buffer.cells[row.start + row.entries : row.start + row.entries + row.labels]:

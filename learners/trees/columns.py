@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from learners.contract import Batch
-from learners.trees.lanes import subroutine
+from learners.trees.lanes import signed, subroutine, unsigned
 from learners.trees.tables import Array, Record, Tables, plain, table
 
 LARGEST_SCALED = 4.0
@@ -20,15 +20,15 @@ DENSE_ABOVE, SPARSE_BELOW = 0.5, 0.25  # shares of the rows since the column app
 TABLES = {
     # The moments are those of the non-zero values. `born` is the first row, plus one for each missing value.
     "moments": table("columns", seen="f8", mean="f8", squares="f8", born="i8", dense="?"),
-    "dense": plain("i4", "columns"),
+    "dense": plain("u4", "columns"),
     "census": table("one", rows="i8", dense="i8"),
     "values": plain("f8", "columns", saved=False),
     # `scaled` is set here, `pair` by the forest, and the last three by the default learner.
     "entries": table(
         "columns",
         value="f8",
-        column="i4",
-        pair="i4",
+        column="u4",
+        pair="u4",
         scaled="f4",
         input="f4",
         query="f4",
@@ -49,20 +49,23 @@ class Columns(NamedTuple):
 @subroutine
 def open_row(columns: Columns, batch: Batch, row: int) -> int:
     """Fill `values` and `entries`, and count the entries. A dense column has one even where it is zero."""
-    census, count = columns.census[0], 0
-    for position in range(batch.indptr[row], batch.indptr[row + 1]):
-        entry = columns.entries[count]
-        entry.column, entry.value = batch.indices[position], batch.values[position]
-        columns.values[entry.column] = entry.value
-        count += 1
-    for position in range(census.dense):
+    count = unsigned(0)
+    for position in range(unsigned(batch.indptr[row]), unsigned(batch.indptr[row + 1])):
+        column, value = np.uint32(batch.indices[position]), batch.values[position]
+        columns.values[column] = value
+        _fill(columns, columns.entries[count], column, value)
+        count += unsigned(1)
+    for position in range(columns.census[0].dense):
         if columns.values[columns.dense[position]] == 0:
-            entry = columns.entries[count]
-            entry.column, entry.value = columns.dense[position], 0.0
-            count += 1
-    for entry in columns.entries[:count]:
-        entry.scaled = _scale(columns.moments[entry.column], entry.value, census.rows)
-    return count
+            _fill(columns, columns.entries[count], columns.dense[position], 0.0)
+            count += unsigned(1)
+    return signed(count)
+
+
+@subroutine
+def _fill(columns: Columns, entry: Record, column: int, value: float) -> None:
+    entry.column, entry.value = column, value
+    entry.scaled = _scale(columns.moments[column], value, columns.census[0].rows)
 
 
 @subroutine
@@ -85,16 +88,17 @@ def _scale(moments: Record, value: float, rows: int) -> float:
 @subroutine
 def close_row(columns: Columns, entries: Array, learn: bool) -> None:
     """Clear `values` and, if the row is learnt, add it to the moments."""
-    for entry in entries:
-        columns.values[entry.column] = 0.0
-    if not learn:
-        return
     census = columns.census[0]
     for entry in entries:
         moments = columns.moments[entry.column]
-        if isnan(entry.value):
+        columns.values[entry.column] = 0.0
+        if not learn or entry.value == 0:
+            continue
+        if entry.value == moments.mean and moments.squares == 0:
+            moments.seen += 1
+        elif isnan(entry.value):
             moments.born += 1
-        elif entry.value != 0:
+        else:
             if moments.seen == 0:
                 moments.born = census.rows
             _add_value(moments, entry.value)
@@ -103,6 +107,8 @@ def close_row(columns: Columns, entries: Array, learn: bool) -> None:
                 moments.dense = True
                 columns.dense[census.dense] = entry.column
                 census.dense += 1
+    if not learn:
+        return
     census.rows += 1
     kept = 0
     for position in range(census.dense):

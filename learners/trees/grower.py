@@ -6,202 +6,130 @@ capacity, so it falls on the same row however the stream is cut into batches.
 
 import numpy as np
 
-from learners.trees.forest import link_pairs, release_bins
-from learners.trees.splits import MISSING
+from learners.trees.branches import put_in_place, split_leaves, start_afresh
+from learners.trees.forest import Forest
+from learners.trees.pairs import link_pairs
 from learners.trees.tables import Array, Tables
 
 POOLS = ("nodes", "pairs", "bins")
-INDEX_BYTES = 16  # for each pair: up to four slots
 NODE_SHARE = 0.25  # of the budget, at most
 KEPT_SHARE = 0.7  # of the room for pairs, after an eviction
-INHERITED_USES = 0.2  # a pair that the lighter child would have used less often is not worth a copy
 GROWTH, LEAST_CAPACITY = 256, 4000  # spare capacity is address space only, but growing copies what is in use
 
 
 class Grower:
-    def __init__(self, tables: Tables, budget: int, leaf_models: bool) -> None:
+    def __init__(self, tables: Tables, budget: int, seed: int) -> None:
         self.tables = tables
         self.budget = budget  # for everything but the columns
-        self.leaf_models = leaf_models
+        trees = tables["trees"]
+        tables.resize("nodes", 1 + len(trees))
+        trees["root"] = np.arange(1, 1 + len(trees))
+        trees["random"] = np.random.SeedSequence(seed % 2**64).generate_state(len(trees), np.uint64)
+        self.reindex()
 
-    def plant(self, seed: int) -> None:
-        tables, count = self.tables, self.tables.sizes["trees"]
-        tables["trees"]["root"] = tables.append_copies("nodes", np.zeros(count, int)) + np.arange(count)
-        tables["trees"]["random"] = np.random.SeedSequence(seed % 2**64).generate_state(count, np.uint64)
-        self._release_bins(0)  # so that a warm-up compiles every kernel
-
-    def nbytes(self, **sizes: int) -> int:
-        return self.tables.nbytes(**sizes) + INDEX_BYTES * sizes.get("pairs", self.tables.sizes["pairs"])
+    def reshape(self, **sizes: int) -> None:
+        """Give axes other than the pools these sizes, shrinking first if the budget would not hold them."""
+        tables = self.tables
+        self.row_bytes = {pool: tables.row_bytes(pool, **sizes) for pool in POOLS}
+        self.room = self.budget - tables.nbytes(**sizes | dict.fromkeys([*POOLS, "columns"], 0))
+        self.max_nodes = int(NODE_SHARE * self.budget) // self.row_bytes["nodes"]
+        self.fit()
+        for axis, size in sizes.items():
+            tables.resize(axis, size)
+        tables["rules"]["max_nodes"] = self.max_nodes
+        self.status["pair_bytes"], self.status["bin_bytes"] = self.row_bytes["pairs"], self.row_bytes["bins"]
+        self.resume()
 
     def pause(self) -> bool:
-        """Take note of what the kernel has added, and tell whether a change is due."""
-        sizes, status = self.tables.sizes, self.tables.arrays["status"][0]
-        sizes["pairs"], sizes["bins"] = int(status["pairs"]), int(status["bins"])
-        return status["due"]
+        """Take note of what a kernel has added, and tell whether a change is due."""
+        sizes = self.tables.sizes
+        sizes["nodes"], sizes["pairs"], sizes["bins"], *_, due, _ = self.status.item()
+        return due
 
     def resume(self) -> None:
-        """Give the kernel the sizes, the budget and the capacity that it needs to go on."""
-        tables, status = self.tables, self.tables["status"][0]
-        for pool in POOLS:
-            status[pool] = tables.sizes[pool]
-        status["pair_bytes"] = tables.row_bytes("pairs") + INDEX_BYTES
-        status["bin_bytes"] = tables.row_bytes("bins")
+        """Give the kernel the budget and the capacity that it needs to go on."""
+        status = self.status
         status["spare_bytes"] = max(self._spare(), 0)
         status["due"] = status["full"] = False
-        tables["rules"]["max_nodes"] = self._max_nodes()
-        for pool in ("pairs", "bins"):
-            needed = tables.sizes[pool] + int(status["wanted"])
-            if needed > tables.capacity[pool]:
-                ample = min(
-                    max(tables.sizes[pool] * GROWTH, LEAST_CAPACITY), self.budget // tables.row_bytes(pool)
-                )
-                tables.reserve(pool, max(needed, ample))
-        self._link(tables.sizes["pairs"])
+        self._make_room("pairs", int(status["wanted_pairs"]))
+        self._make_room("bins", int(status["wanted_bins"]))
 
-    def split(self, tree: int) -> dict[int, Array]:
-        """Put a branch in the place of the tree's ripe leaf, which lives on as the heavier child.
-
-        Returns for each child the average of what was summed on its side.
-        """
-        tables = self.tables
-        leaf = int(tables["trees"]["ripe"][tree])
-        chosen = tables["nodes"][leaf]
-        column = tables["pairs"]["column"][chosen["column"]]
-        sides = self._sides(leaf, chosen["column"], chosen["cut"])
-        branch = tables.append_copies("nodes", np.array([leaf, leaf]))
-        light, nodes, means = branch + 1, tables["nodes"], tables["means"]
-        children = [leaf, light] if sides[0][0] >= sides[1][0] else [light, leaf]
-        self._put_in_place(branch, leaf)
-        nodes["column"][branch], nodes["left"][branch], nodes["right"][branch] = column, *children
-        nodes["first_pair"][[branch, light]] = 0
-        for child, (count, _) in zip(children, sides, strict=True):
-            nodes["parent"][child], nodes["examples"][child] = branch, count
-            nodes["depth"][child] += 1
-            means["count"][child] = np.minimum(means["count"][child], count)
-            self._start_afresh(child)
-        tables["trees"]["ripe"][tree] = 0
-
-        pairs = self._release_bins(leaf)
-        share = nodes["examples"][light] / nodes["examples"][children].sum()
-        if self.leaf_models:
-            self._hand_down(pairs, light, share)
-        tables["pairs"]["uses"][pairs] *= 1 - share
-        return {child: sums / count for child, (count, sums) in zip(children, sides, strict=True)}
+    def split(self, leaf_models: bool) -> None:
+        """Split the ripe leaves. With `leaf_models`, children inherit pairs, up to half the budget."""
+        tables, ripe = self.tables, self.tables["trees"]["ripe"]
+        most = leaf_models * self.budget // 2 // self.row_bytes["pairs"]
+        tables.ensure("nodes", tables.sizes["nodes"] + 2 * len(ripe))
+        self._make_room(
+            "pairs", sum(min(pairs, most) for pairs in tables["directories"]["pairs"][ripe].tolist())
+        )
+        tables.call(split_leaves, tables.group(Forest), tables.rows("nodes"), tables.rows("pairs"), most)
+        self.pause()
 
     def collapse(self, branches: list[int]) -> list[int]:
         """Replace each subtree by its busiest leaf, which keeps its model but not its statistics.
 
         Returns the leaves' numbers after the pruning; 0 for one that lay within another subtree.
         """
-        nodes, leaves = self.tables["nodes"], []
+        tables, nodes, leaves = self.tables, self.tables["nodes"], []
         for top in branches:
             leaf = top
             while nodes["left"][leaf]:
-                leaf = max(nodes["left"][leaf], nodes["right"][leaf], key=nodes["examples"].__getitem__)
-            self._put_in_place(leaf, top)
-            self._release_bins(leaf)
-            self._start_afresh(leaf)
-            self.tables["means"][leaf] = self.tables["means"][top]
-            self.tables["means"]["sum"][leaf] = 0
-            nodes["examples"][leaf] = nodes["examples"][top]
+                leaf = int(max(nodes["left"][leaf], nodes["right"][leaf], key=nodes["examples"].__getitem__))
+            tables["means"][leaf], nodes["examples"][leaf] = tables["means"][top], nodes["examples"][top]
+            tables.call(put_in_place, tables.group(Forest), leaf, top)
+            tables.call(start_afresh, tables.group(Forest), leaf)
             leaves.append(leaf)
         return self._drop_unreachable()[leaves].tolist()
 
-    def fit(self, **sizes: int) -> None:
-        """Shrink, if need be, so that the budget holds with these sizes."""
-        nodes = self.tables["nodes"]
-        if (excess := len(nodes) - self._max_nodes(**sizes)) > 0:
+    def fit(self) -> None:
+        """Shrink, if need be, so that the budget holds."""
+        if (excess := self.tables.sizes["nodes"] - self.max_nodes) > 0:
             self.collapse(self._least_used_branches(excess // 2 + 1))
-        if self._spare(**sizes) < 0:
-            self.evict(**sizes)
+        if self._spare() < 0:
+            self.evict()
 
-    def evict(self, **sizes: int) -> None:
+    def evict(self) -> None:
         """Drop the least used pairs with their bins, the older first. Uses fade, to make way for new ones."""
-        tables, pairs = self.tables, self.tables["pairs"]
-        room = self._spare(**sizes | {"pairs": 1, "bins": 1})
-        costs = tables.row_bytes("bins", **sizes) * pairs["cuts"].astype(int)
-        costs += tables.row_bytes("pairs", **sizes) + INDEX_BYTES
-        best_first = np.argsort(pairs["uses"], kind="stable")[::-1]
-        kept = np.empty(len(pairs), bool)
-        kept[best_first] = np.cumsum(costs[best_first]) <= KEPT_SHARE * room
-        pairs["uses"] *= 0.75
-        self._keep_pairs(kept)
+        tables, row_bytes, uses = self.tables, self.row_bytes, self.tables["pairs"]["uses"]
+        room = self.room - tables.sizes["nodes"] * row_bytes["nodes"] - row_bytes["pairs"] - row_bytes["bins"]
+        costs = (
+            np.bincount(tables["bins"]["pair"], minlength=len(uses)) * row_bytes["bins"] + row_bytes["pairs"]
+        )
+        self._keep_pairs(most_used(uses, costs, KEPT_SHARE * room))
+        tables["pairs"]["uses"] *= 0.75
 
     def renumber_columns(self, numbers: Array) -> None:
         """A branch whose column is forgotten (-1) gives way to the child that a zero goes to."""
-        nodes, pairs = self.tables["nodes"], self.tables["pairs"]
+        tables, nodes, pairs = self.tables, self.tables["nodes"], self.tables["pairs"][1:]
         branches = np.flatnonzero(nodes["left"])
+        for branch in branches[numbers[nodes["column"][branches]] < 0].tolist():
+            child = int(nodes["left" if nodes["cut"][branch] >= 0 else "right"][branch])
+            tables.call(put_in_place, tables.group(Forest), child, branch)
         nodes["column"][branches] = numbers[nodes["column"][branches]]
-        pairs["column"][1:] = numbers[pairs["column"][1:]]
-        for branch in branches[nodes["column"][branches] < 0]:
-            self._put_in_place(nodes["left" if nodes["cut"][branch] >= 0 else "right"][branch], branch)
+        pairs["leaf"][numbers[pairs["column"]] < 0] = 0
+        pairs["column"] = numbers[pairs["column"]]
         self._drop_unreachable()
 
     def reindex(self) -> None:
-        self.tables["nodes"]["first_pair"] = 0
-        self.tables.arrays["lookup"][:] = 0
-        self._link(1)
-
-    def _spare(self, **sizes: int) -> int:
-        return self.budget - self.nbytes(**sizes | {"columns": 0})
-
-    def _max_nodes(self, **sizes: int) -> int:
-        return int(NODE_SHARE * self.budget) // self.tables.row_bytes("nodes", **sizes)
-
-    def _link(self, start: int) -> None:
-        """Enter the pairs from `start` on in the index; all of them, if the index has to grow."""
+        """Bring what is not saved into line with the tables that are."""
         tables = self.tables
-        needed = tables.sizes["pairs"] + int(tables["status"]["wanted"][0])
-        if 2 * needed > tables.capacity["slots"]:
-            tables.reserve("slots", 2 << max(needed, LEAST_CAPACITY).bit_length())
-            tables["nodes"]["first_pair"], start = 0, 1
-        link_pairs(tables.arrays["lookup"], tables["pairs"], tables["nodes"], start)
+        self.status = status = tables.arrays["status"][0]
+        tables.arrays["lookup"].reshape(-1)[: status["cells"]] = 0
+        tables.arrays["directories"][:] = 0
+        for pool in POOLS:
+            status[pool] = tables.sizes[pool]
+        tables.call(link_pairs, tables.group(Forest))
 
-    def _sides(self, leaf: int, pair: int, cut: float) -> list[tuple[float, Array]]:
-        """The weight and the sums of the rows on the left of a cut, and of those on its right."""
-        bins, sums = self.tables["bins"], self.tables["sums"]["sum"]
-        chain = [self.tables["pairs"]["first_bin"][pair]]
-        while following := bins["next"][chain[-1]]:
-            chain.append(following)
-        cuts, counts, sums = bins["cut"][chain], bins["count"][chain], sums[chain]
-        far = cuts > cut if cut >= 0 else (cuts <= cut) & (cuts != MISSING)  # the side without the zeros
-        not_near = far | (cuts == MISSING)
-        near_count = self.tables["nodes"]["observed"][leaf] - counts[not_near].sum()
-        near_sums = self.tables["means"]["sum"][leaf] - sums[not_near].sum(axis=0)
-        sides = [(near_count, near_sums), (counts[far].sum(), sums[far].sum(axis=0))]
-        return sides if cut >= 0 else sides[::-1]
+    def _spare(self) -> int:
+        return self.room - sum([self.tables.sizes[pool] * size for pool, size in self.row_bytes.items()])
 
-    def _hand_down(self, pairs: Array, child: int, share: float) -> None:
-        """Copy to the child those of the pairs that it is likely to use, as far as half the budget goes."""
+    def _make_room(self, pool: str, rows: int) -> None:
         tables = self.tables
-        uses = tables["pairs"]["uses"][pairs] * share
-        most = self.budget // 2 // int(tables["status"]["pair_bytes"][0])
-        if np.count_nonzero(wanted := uses >= INHERITED_USES) > most:
-            wanted &= uses > np.partition(uses, -most)[-most]
-        start = tables.append_copies("pairs", np.sort(pairs[wanted]))
-        copies = tables["pairs"][start:]
-        copies["leaf"] = child
-        copies["uses"] *= share
-        self._link(start)
-
-    def _put_in_place(self, node: int, old: int) -> None:
-        nodes = self.tables["nodes"]
-        parent = nodes["parent"][node] = nodes["parent"][old]
-        links = [nodes[side][parent : parent + 1] for side in ("left", "right")]
-        for link in links if parent else [self.tables["trees"]["root"]]:
-            link[link == old] = node
-
-    def _start_afresh(self, leaf: int) -> None:
-        node = self.tables["nodes"][leaf]
-        node["observed"] = node["next_attempt"] = node["age"] = 0
-        node["drift"] = (0,) * len(node["drift"])
-        self.tables["means"]["sum"][leaf] = 0
-
-    def _release_bins(self, leaf: int) -> Array:
-        """Returns the leaf's pairs."""
-        tables = self.tables
-        pairs, first = np.empty(tables.sizes["pairs"], np.int32), int(tables["nodes"]["first_pair"][leaf])
-        return pairs[: release_bins(tables["status"], tables["pairs"], tables["bins"], first, pairs)]
+        if (needed := tables.sizes[pool] + rows) > tables.capacity[pool]:
+            ample = min(
+                max(tables.sizes[pool] * GROWTH, LEAST_CAPACITY), 3 * self.budget // 2 // self.row_bytes[pool]
+            )
+            tables.reserve(pool, max(needed, ample))
 
     def _least_used_branches(self, count: int) -> list[int]:
         """Deeper ones first, so that each still hangs in the tree at its turn."""
@@ -211,7 +139,7 @@ class Grower:
         return chosen[np.argsort(-nodes["depth"][chosen], kind="stable")].tolist()
 
     def _drop_unreachable(self) -> Array:
-        """Drop nodes that no root leads to, and pairs that lost their leaf or column; returns new numbers."""
+        """Drop nodes that no root leads to, and pairs with no leaf. Returns the nodes' new numbers."""
         tables, nodes = self.tables, self.tables["nodes"]
         reached = np.arange(len(nodes)) == 0
         level, depth = tables["trees"]["root"], 0
@@ -223,7 +151,7 @@ class Grower:
         nodes, trees, pairs = tables["nodes"], tables["trees"], tables["pairs"]
         for links in nodes["left"], nodes["right"], nodes["parent"], pairs["leaf"], trees["root"]:
             links[:] = numbers[links]
-        self._keep_pairs((pairs["leaf"] > 0) & (pairs["column"] >= 0))
+        self._keep_pairs(pairs["leaf"] > 0)
         return numbers
 
     def _keep_pairs(self, kept: Array) -> None:
@@ -233,7 +161,16 @@ class Grower:
         owners = tables["bins"]["pair"]
         owners[:] = pair_numbers[owners]
         bin_numbers = tables.keep("bins", np.append(0, np.flatnonzero(owners)))
-        for links in tables["bins"]["next"], tables["pairs"]["first_bin"]:
-            links[:] = bin_numbers[links]
-        tables["status"]["free_bin"] = 0
+        tables["pairs"]["first_bin"] = bin_numbers[tables["pairs"]["first_bin"]]
+        tables["free_runs"]["first"] = 0
         self.reindex()
+
+
+def most_used(uses: Array, costs: Array, room: float) -> Array:
+    """Which rows fit in `room`, the most used first and then the newest. Uses count to two digits."""
+    grades = (2**15 - (uses.view(np.int32) >> 16)).astype(np.intp)
+    spent = np.cumsum(np.bincount(grades, costs))
+    last = np.searchsorted(spent, room, "right")
+    kept, tied = grades < last, np.flatnonzero(grades == last)[::-1]
+    kept[tied] = spent[last - 1] + np.cumsum(costs[tied]) <= room
+    return kept

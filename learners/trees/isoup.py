@@ -8,11 +8,12 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from learners.contract import LEARN, SCORE, Batch
-from learners.trees import blend, counts, neighbours
+from learners.trees import blend, counts, inputs, neighbours
 from learners.trees.blend import Blend, blended, learn_blend
 from learners.trees.columns import Columns, close_row, open_row
 from learners.trees.counts import Counts, count
-from learners.trees.forest import Forest, can_take, find_leaf, find_pairs, record_visit
+from learners.trees.forest import Forest, can_take, descend, watch_loss
+from learners.trees.inputs import Inputs, select, weigh
 from learners.trees.lanes import (
     fill,
     kernel,
@@ -25,7 +26,7 @@ from learners.trees.lanes import (
     write_block,
 )
 from learners.trees.learner import Share, TreeLearner, TreeParameters
-from learners.trees.logistic import Prior, forecast, update
+from learners.trees.logistic import NEGLIGIBLE, Prior, forecast, update
 from learners.trees.neighbours import Memory, find_nearest, remember, window_size
 from learners.trees.opinions import (
     OPINIONS,
@@ -34,15 +35,15 @@ from learners.trees.opinions import (
     Models,
     forecast_all,
     give_opinions,
-    pick_common,
     settle_margin,
     update_all,
     update_rates,
-    weigh,
 )
 from learners.trees.opinions import TABLES as MODEL_TABLES
-from learners.trees.splits import add_to_sums, observe_targets, update_mean
+from learners.trees.pairs import find_pairs, send_for_pairs
+from learners.trees.sums import add_to_sums, stage
 from learners.trees.tables import Array
+from learners.trees.targets import observe_targets, update_mean
 
 PLAIN = Prior(variance=20.0, bias_variance=10.0, tail=0.0, doubt=0.0)
 WINDOW_SHARE = 0.25  # of the budget, at most
@@ -60,7 +61,9 @@ class Isoup(TreeLearner):
     """A row's notes are the opinions that its scores were blended from."""
 
     Parameters: ClassVar[type] = IsoupParameters
-    layout = TreeLearner.layout | MODEL_TABLES | neighbours.TABLES | counts.TABLES | blend.TABLES
+    layout = (
+        TreeLearner.layout | MODEL_TABLES | inputs.TABLES | neighbours.TABLES | counts.TABLES | blend.TABLES
+    )
 
     @property
     def note_depth(self) -> int:  # type: ignore[override]
@@ -72,7 +75,7 @@ class Isoup(TreeLearner):
 
     def _ready(self) -> None:
         super()._ready()
-        self.tables["rules"]["leaf_price"] = self.parameters.leaf_price
+        self.tables["rules"][["leaf_price", "errors"]] = self.parameters.leaf_price, True
         self.tables["trust"]["start"], self.tables["trust"]["ridge"] = START, SPREAD**-2
 
     def _sizes(self, blocks: int) -> dict[str, int]:
@@ -83,16 +86,13 @@ class Isoup(TreeLearner):
     def _run(self, batch: Batch, scores: Array, start: int) -> int:
         group = self.tables.group
         if self.parameters.plain:
-            return self._call(run_plain, group(Columns), group(Models), batch, scores)
-        parts = group(Forest), group(Columns), group(Models), group(Memory), group(Counts), group(Blend)
-        return self._call(run_isoup, *parts, batch, scores, start)
+            return self.tables.call(run_plain, group(Columns), group(Models), batch, scores)
+        parts = map(group, (Forest, Columns, Inputs, Models, Memory, Counts, Blend))
+        return self.tables.call(run_isoup, *parts, batch, scores, start)
 
     def _column_weights(self, block: int, lane: int) -> Array:
         """Those at the root."""
         return self.tables["bold" if self.parameters.plain else "cautious"]["mean"][:, block, lane]
-
-    def _start_child(self, leaf: int, average: Array) -> None:
-        self._doubt_means(leaf)
 
     def _forget(self, leaf: int, share: float) -> None:
         """The bold model starts again and the cautious one merely loosens; the blend sees which was right."""
@@ -116,6 +116,7 @@ class Isoup(TreeLearner):
 def run_isoup(
     forest: Forest,
     columns: Columns,
+    inputs: Inputs,
     models: Models,
     memory: Memory,
     counts: Counts,
@@ -129,31 +130,34 @@ def run_isoup(
         if not can_take(forest, columns, batch, row):
             return row
         entries, mode = columns.entries[: open_row(columns, batch, row)], batch.modes[row]
-        length = weigh(models, columns, entries, scores.shape[1])
-        common = models.common[: pick_common(models, columns, entries)]
-        leaf = find_leaf(forest.nodes, forest.trees[0].root, columns.values)
-        find_pairs(forest, leaf, common, models.local)
+        targets, weight = batch.targets[row], batch.weights[row] if mode & LEARN else 0.0
+        leaf = descend(forest.nodes, forest.trees[0].root, columns.values, weight)
+        send_for_pairs(forest, leaf, entries, models.local, weight > 0)
+        length, queries = weigh(columns, entries, models.cautious, scores.shape[1])
+        # Inputs have about unit length, longer rows keeping some of their advantage.
+        per_input = 1 / sqrt(sqrt(length * max(models.stream[0].length, 0.1 * length)))
+        common, telling = select(inputs, columns, entries, per_input, queries)
+        find_pairs(forest, leaf, common)
         local = common[: len(common) if forest.nodes[leaf].parent else 0]  # a lone leaf has nothing to add
         forecast_all(models, leaf, entries, local)
         if mode & SCORE or np.isnan(batch.notes[row, 0, -1]):
-            find_nearest(memory, entries)
-            give_opinions(forest, models, memory, counts, leaf, entries, scores[row], blend.opinions)
+            find_nearest(memory, telling)
+            give_opinions(forest, models, memory, counts, leaf, telling, scores[row], blend.opinions)
         if len(batch.notes):
             _exchange_notes(blend.opinions, batch.notes[row], mode, columns.census[0].rows > 0)
         for block, opinions in enumerate(blend.opinions):
             write_block(scores[row], block, sigmoid(settle_margin(models, opinions, blended(blend, block))))
 
-        targets, weight = batch.targets[row], batch.weights[row] if mode & LEARN else 0.0
         if weight > 0:
             rows = columns.census[0].rows
             models.stream[0].length += (length - models.stream[0].length) / (rows + 1)
             update_rates(models, forest.targets, targets)
             update_all(models, leaf, entries, local, targets, weight)
-            count(counts, entries, models.truth, weight)
-            _remember(memory, models, entries, targets)
+            count(counts, telling, models.truth, weight)
+            _remember(memory, models, telling, targets)
             _grow(forest, models, leaf, common, targets, weight)
             loss = learn_blend(blend, targets, weight, rows) if rows else 0.0
-            record_visit(forest, forest.trees[0], leaf, weight, loss)
+            watch_loss(forest, forest.trees[0], leaf, loss)
         close_row(columns, entries, weight > 0)
     return len(scores)
 
@@ -188,12 +192,14 @@ def _remember(memory: Memory, models: Models, entries: Array, targets: Array) ->
 def _grow(forest: Forest, models: Models, leaf: int, entries: Array, targets: Array, weight: float) -> None:
     """The tree splits on the models' errors, not on the labels: what a weight explains needs no branch."""
     observe_targets(forest, targets, weight)
-    for block, work in enumerate(forest.work):
+    blocks = 0
+    for block in range(len(forest.work)):
         target = read_block(targets, block)
         update_mean(forest.means[leaf, block], target, weight)
         logits = load(models.cautious_bias[block].logit) + load(models.local_bias[leaf, block].logit)
-        store(work.row, where(target == target, (target - sigmoid(0.5 * logits)) * weight, 0.0))
-    add_to_sums(forest, forest.trees[0], leaf, entries, weight)
+        errors = where(target == target, (target - sigmoid(0.5 * logits)) * weight, 0.0)
+        blocks += stage(forest.work[blocks], block, errors, NEGLIGIBLE * weight)
+    add_to_sums(forest, forest.trees[0], leaf, entries, forest.work[:blocks], weight)
 
 
 @kernel

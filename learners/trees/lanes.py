@@ -16,18 +16,24 @@ from numba.core import cgutils
 from numba.core.typeconv import Conversion
 from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
 
+from learners.compiling import OPTIONS, compiled
+
 LANES = 16
 BLOCK = ("f4", LANES)  # as the field of a record
 
 # Kernels allocate nothing, so they can do without reference counts, which cost more than the arithmetic.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_compile: Any = njit
-kernel = _compile(cache=True, **_OPTIONS)
-subroutine = _compile(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)  # only kernels can call one
+_OPTIONS: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True}
+kernel: Callable[[Any], Any] = partial(compiled, **_OPTIONS)
+# Only kernels can call a subroutine.
+subroutine: Callable[[Any], Any] = njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS, **_OPTIONS)
 
 intrinsic: Callable[[Any], Any] = extending.intrinsic
 
 Lanes = Any  # exists only in compiled code
+# Casts. numba widens every other sum to 64 bits, and tests every signed index for being negative.
+single: Any = np.float32
+signed: Any = np.intp
+unsigned: Any = np.uintp
 
 _INT = ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_INT, LANES)
@@ -171,14 +177,20 @@ def write_block(_: Any, row: Any, block: Any, value: Any) -> Any:
     return types.void(row, types.intp, _lanes), emit
 
 
+def _row(context: Any, builder: Any, kind: Any, array: Any, row: Any) -> tuple[Any, Any]:
+    """The address and the size of a row of a contiguous table."""
+    table = context.make_array(kind)(context, builder, array)
+    stride, none = builder.extract_value(table.strides, 0), table.nitems.type(0)
+    stride = builder.select(builder.icmp_signed(">", table.nitems, none), stride, none)  # numpy's is never 0
+    return cgutils.pointer_add(builder, table.data, builder.mul(stride, row), cgutils.voidptr_t), stride
+
+
 @intrinsic
 def prefetch(_: Any, array: Any, row: Any) -> Any:
     """Start to load the first lines of a row of a table, so that waits for memory overlap."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        table = context.make_array(array)(context, builder, values[0])
-        stride = builder.extract_value(table.strides, 0)
-        start = cgutils.pointer_add(builder, table.data, builder.mul(stride, values[1]), cgutils.voidptr_t)
+        start, stride = _row(context, builder, array, *values)
         for line in range(1 if array.ndim == 1 else 4):
             offset = builder.select(
                 builder.icmp_signed(">", stride, stride.type(64 * line)), _INT(64 * line), _INT(0)
@@ -187,6 +199,17 @@ def prefetch(_: Any, array: Any, row: Any) -> Any:
             _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
 
     return types.void(array, types.intp), emit
+
+
+@intrinsic
+def copy_row(_: Any, array: Any, to: Any, source: Any) -> Any:
+    """`array[to] = array[source]`, with no check for overlap, which would allocate."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        rows = [_row(context, builder, array, values[0], row) for row in values[1:]]
+        cgutils.raw_memmove(builder, rows[0][0], rows[1][0], rows[0][1], 1)
+
+    return types.void(array, types.intp, types.intp), emit
 
 
 @subroutine

@@ -1,30 +1,26 @@
 """What every learner built on trees shares: the contract, kept by a kernel that pauses for the grower."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from math import log
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from annotated_types import Ge, Gt, Le, Lt
-from numba import typeof
 from numpy.typing import NDArray
 
 from learners.contract import COLUMN_SHARE, Batch, Outcome, State
 from learners.settings import ModelSettings, Task
 from learners.trees import columns, forest
+from learners.trees.branches import STALE_COUNT
 from learners.trees.description import Description, describe_trees, strongest
 from learners.trees.grower import Grower
 from learners.trees.lanes import LANES
-from learners.trees.tables import Array, Table, Tables
+from learners.trees.tables import Array, Table, Tables, plain
 
 Count = Annotated[int, Ge(1), Le(10**9)]
 Share = Annotated[float, Ge(0), Le(1)]
 Depth = Annotated[int, Ge(0), Le(10**9)]
-STALE_COUNT = 5.0  # the examples that means are worth when they came from other rows
 BATCH_TYPES = tuple(map(np.dtype, ["i8", "i4", "f8", "f4", "f8", "u1", "f4"]))
-
-_compiled: dict[tuple[type, Any], Callable[..., int]] = {}
 
 
 @dataclass(frozen=True)
@@ -42,21 +38,21 @@ class TreeLearner:
 
     Parameters: ClassVar[type] = TreeParameters
     tasks: ClassVar[tuple[Task, ...]] = (Task.CLASSIFICATION,)
-    layout: ClassVar[dict[str, Table]] = forest.TABLES | columns.TABLES
+    layout: ClassVar[dict[str, Table]] = forest.TABLES | columns.TABLES | {"labels": plain("i8", "one")}
     note_depth = 0
+    leaf_models = True  # whether pairs carry weights
     tree_share = 1.0  # of the learner's budget, for `tables`
 
     def __init__(self, parameters: Any, settings: ModelSettings) -> None:
         self.parameters = parameters
         self.settings = settings
         self.budget = int(self.tree_share * (1 - COLUMN_SHARE) * settings.max_bytes)
-        sizes = {"one": 1, "nodes": 1, "pairs": 1, "bins": 1, "slots": 0, "columns": 0}
+        sizes = {"one": 1, "nodes": 1, "pairs": 1, "bins": 1, "cells": forest.CELLS_PER_PAIR, "columns": 0}
         sizes |= {"trees": getattr(parameters, "members", 1)} | self._sizes(0)
         self.tables = Tables(self.layout, sizes)
-        leaf_models = sum(spec.axes[0] == "pairs" for spec in self.layout.values()) > 1
-        self.grower = Grower(self.tables, self.budget, leaf_models)
-        self.grower.plant(settings.seed)
+        self.grower = Grower(self.tables, self.budget, settings.seed)
         self._ready()
+        self.grower.split(self.leaf_models)  # so that a warm-up compiles every kernel
 
     def process(self, batch: Batch) -> Outcome:
         batch = Batch._make([*map(np.ascontiguousarray, batch, BATCH_TYPES), batch.columns])
@@ -85,7 +81,7 @@ class TreeLearner:
 
     @property
     def nbytes(self) -> int:
-        return self.grower.nbytes()
+        return self.tables.nbytes()
 
     def state(self) -> State:
         return self.tables.state()
@@ -108,26 +104,12 @@ class TreeLearner:
         """Take rows from `start` on, until the grower is needed. Returns the first row not taken."""
         raise NotImplementedError
 
-    def _call(self, kernel: Any, *arguments: Any) -> int:
-        """A class always gives a kernel the same types; finding them out costs more than a row does."""
-        key = type(self), kernel
-        if key not in _compiled:
-            _compiled[key] = kernel.compile(tuple(map(typeof, arguments)))
-        return _compiled[key](*arguments)
-
     def _sizes(self, blocks: int) -> dict[str, int]:
         """The axes that follow from the budget and from the number of blocks of labels."""
         return {"blocks": blocks}
 
-    def _start_child(self, leaf: int, average: Array) -> None:
-        """Given the average of what the parent summed on the leaf's side."""
-        self.tables["means"]["mean"][leaf] = average + self.tables["targets"]["origin"]
-
     def _forget(self, leaf: int, share: float) -> None:
         """Make ready to learn anew a leaf that replaces a stale subtree with this share of the examples."""
-        self._doubt_means(leaf)
-
-    def _doubt_means(self, leaf: int) -> None:
         counts = self.tables["means"]["count"][leaf]
         np.minimum(counts, STALE_COUNT, out=counts)
 
@@ -136,45 +118,36 @@ class TreeLearner:
 
     def _ready(self) -> None:
         parameters, rules = self.parameters, self.tables["rules"]
-        self.labels = int(self.tables["status"]["labels"][0])
+        self.labels = int(self.tables["labels"][0])
         rules["grace"], rules["tie"] = parameters.grace, parameters.tie
         rules["log_confidence"] = -log(parameters.delta)
         rules["max_depth"], rules["max_cuts"] = parameters.max_depth, parameters.cuts
         rules["drift"] = parameters.drift
         rules["real_targets"] = self.settings.task is Task.REGRESSION
         rules["bagging"] = hasattr(parameters, "members")
-        self._reshape(self._sizes(self.tables.sizes["blocks"]))
+        self.grower.reshape(**self._sizes(self.tables.sizes["blocks"]))
 
     def _add_columns(self, count: int) -> None:
         self.tables.ensure("columns", count)
         self.tables.sizes["columns"] = max(count, self.tables.sizes["columns"])
 
     def _add_labels(self, count: int) -> None:
-        self.labels = self.tables["status"]["labels"] = count
+        self.labels = self.tables["labels"][0] = count
         if count > self.tables.sizes["blocks"] * LANES:
-            self._reshape(self._sizes(-(-count // LANES)))
-
-    def _reshape(self, sizes: dict[str, int]) -> None:
-        self.grower.fit(**sizes)
-        for axis, size in sizes.items():
-            self.tables.resize(axis, size)
-        self.grower.resume()
+            self.grower.reshape(**self._sizes(-(-count // LANES)))
 
     def _tend(self) -> bool:
         """Do what the last row made due. Returns whether it revealed a drift."""
         tables, trees = self.tables, self.tables["trees"]
-        for tree in np.flatnonzero(trees["ripe"]).tolist():
-            if not trees["stale"][tree]:
-                for child, average in self.grower.split(tree).items():
-                    self._start_child(child, average)
-        stale = np.flatnonzero(trees["stale"])
+        self.grower.split(self.leaf_models)
+        (stale,) = trees["stale"].nonzero()
         if len(stale):
             tops, examples = trees["stale"][stale], tables["nodes"]["examples"]
             shares = examples[tops] / examples[trees["root"][stale]]
-            trees["stale"] = trees["ripe"] = 0
+            trees["stale"] = 0
             for leaf, share in zip(self.grower.collapse(tops.tolist()), shares, strict=True):
                 self._forget(leaf, share)
-        if tables["status"]["full"][0]:
+        if self.grower.status["full"]:
             self.grower.evict()
         self.grower.fit()
         return len(stale) > 0

@@ -10,7 +10,7 @@ from learners.contract import LEARN, Batch
 from learners.settings import Task
 from learners.trees.columns import Columns, close_row, open_row
 from learners.trees.description import average_over_leaves
-from learners.trees.forest import Forest, can_take, draw_weight, find_leaf, find_pairs, record_visit
+from learners.trees.forest import Forest, can_take, descend, draw_weight, watch_loss
 from learners.trees.lanes import (
     BLOCK,
     Lanes,
@@ -28,8 +28,10 @@ from learners.trees.lanes import (
     write_block,
 )
 from learners.trees.learner import TreeLearner, TreeParameters
-from learners.trees.splits import observe, observe_targets, per_spread
-from learners.trees.tables import Array, table
+from learners.trees.pairs import find_pairs, send_for_pairs
+from learners.trees.sums import observe
+from learners.trees.tables import Array, Record, table
+from learners.trees.targets import observe_targets, per_spread
 
 ERROR_FADE = 0.95
 LARGEST_TARGET = 1e31
@@ -52,6 +54,7 @@ class RegressionTree(TreeLearner):
 
     tasks: ClassVar[tuple[Task, ...]] = tuple(Task)
     layout = TreeLearner.layout | TABLES
+    leaf_models = False
 
     def _run(self, batch: Batch, scores: Array, start: int) -> int:
         return self._run_with(None, 0.0, batch, scores, start)
@@ -61,7 +64,7 @@ class RegressionTree(TreeLearner):
     ) -> int:
         tables = self.tables
         forest, columns = tables.group(Forest), tables.group(Columns)
-        return self._call(
+        return tables.call(
             run_trees, forest, columns, models, step, tables.arrays["answers"], batch, scores, start
         )
 
@@ -76,6 +79,7 @@ class ModelTree(RegressionTree):
 
     Parameters: ClassVar[type] = ModelTreeParameters
     layout = RegressionTree.layout | PERCEPTRON_TABLES
+    leaf_models = True
 
     def _run(self, batch: Batch, scores: Array, start: int) -> int:
         return self._run_with(self.tables.group(Perceptrons), self.parameters.step, batch, scores, start)
@@ -106,24 +110,35 @@ def run_trees(
         for block in range(len(answers)):
             store(answers[block].sum, 0.0)
         for tree in forest.trees:
-            leaf = find_leaf(forest.nodes, tree.root, columns.values)
-            if perceptrons is not None:
-                find_pairs(forest, leaf, entries, perceptrons.slopes)
+            tree.copies = draw_weight(forest, tree, weight)
+            tree.leaf = descend(forest.nodes, tree.root, columns.values, tree.copies)
+        for number, tree in enumerate(forest.trees):
+            if number + 1 < len(forest.trees):
+                _send_for(forest, perceptrons, forest.trees[number + 1], entries)
+            leaf, copies = tree.leaf, tree.copies
+            if perceptrons is not None or copies > 0:
+                find_pairs(forest, leaf, entries)
             loss = _answer(forest, perceptrons, leaf, entries, targets, answers)
-            copies = weight * draw_weight(forest, tree) if weight > 0 else 0.0
             if copies > 0:
                 if perceptrons is not None:
                     _compare_errors(forest, perceptrons, leaf, targets, answers)
-                else:
-                    find_pairs(forest, leaf, entries, forest.pairs)
                 observe(forest, tree, leaf, entries, targets, copies)
                 if perceptrons is not None:
                     _correct(perceptrons, leaf, entries, 1 - (1 - step) ** copies, answers)
-                record_visit(forest, tree, leaf, copies, loss)
+                watch_loss(forest, tree, leaf, loss)
         for block in range(len(answers)):
             write_block(scores[row], block, load(answers[block].sum) / len(forest.trees))
         close_row(columns, entries, weight > 0)
     return len(scores)
+
+
+@subroutine
+def _send_for(forest: Forest, perceptrons: Perceptrons | None, tree: Record, entries: Array) -> None:
+    """A bag outgrows the processor's cache, so each member's memory is loaded while the one before works."""
+    if perceptrons is not None:
+        send_for_pairs(forest, tree.leaf, entries, perceptrons.slopes, tree.copies > 0)
+    elif tree.copies > 0:
+        send_for_pairs(forest, tree.leaf, entries, forest.pairs, True)
 
 
 @subroutine

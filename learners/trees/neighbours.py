@@ -19,7 +19,7 @@ TABLES = {
     "sketches": plain("i1", "buckets", "window"),
     "remembered": table("window", "blocks", target=BLOCK, error=BLOCK),
     "tickets": plain("i2", "columns"),  # ±(1 + the bucket), with the sign that the column gets there; or 0
-    "cursor": table("one", slot="i8", tickets="i8"),
+    "cursor": table("one", slot="i8", filled="i8", tickets="i8"),
     "products": plain("i2", "window", saved=False),
     "nearest": table("one", similarity=BLOCK, place=BLOCK, saved=False),
 }
@@ -40,29 +40,35 @@ def window_size(wanted: int, blocks: int, budget: int) -> int:
 
 
 @subroutine
-def _level(ticket: int, value: float) -> np.int16:
-    return np.int16(np.rint(value * (UNIT if ticket > 0 else -UNIT if ticket else 0)))
+def _term(memory: Memory, entries: Array, place: int) -> tuple[Array, np.int16]:
+    """The bucket of an entry, by row, and the entry's level in it; which is 0 past the last entry."""
+    entry = entries[min(place, len(entries) - 1)]
+    ticket = memory.tickets[entry.column] * (place < len(entries))
+    level = np.rint(entry.query * np.float32(UNIT * ((ticket > 0) - (ticket < 0))))
+    return memory.sketches[max(abs(ticket) - 1, 0)], np.int16(level)
 
 
 @subroutine
 def find_nearest(memory: Memory, entries: Array) -> None:
     """Fill `nearest` with sixteen rows' places and cosines."""
-    products = memory.products
+    products = memory.products[: memory.cursor[0].filled]
     products[:] = 0
-    for entry in entries:
-        ticket = memory.tickets[entry.column]
-        level = _level(ticket, entry.query)
-        if level != 0:
-            sketches = memory.sketches[abs(ticket) - 1]
-            for slot in range(len(products)):
-                products[slot] += sketches[slot] * level
-    best = place = fill(0.0)
+    for place in range(0, len(entries), 4):  # four at once, which spares loading and storing the products
+        one, first = _term(memory, entries, place)
+        two, second = _term(memory, entries, place + 1)
+        three, third = _term(memory, entries, place + 2)
+        four, fourth = _term(memory, entries, place + 3)
+        for slot in range(len(products)):
+            products[slot] += (
+                one[slot] * first + two[slot] * second + three[slot] * third + four[slot] * fourth
+            )
+    best = places = fill(0.0)
     for start in range(0, len(products), LANES):
         product = load(products[start:])
-        place = where(product > best, start, place)
+        places = where(product > best, start, places)
         best = where(product > best, product, best)
     store(memory.nearest[0].similarity, best * (1 / UNIT**2))
-    store(memory.nearest[0].place, place)
+    store(memory.nearest[0].place, places)
 
 
 @subroutine
@@ -94,16 +100,15 @@ def remember(memory: Memory, entries: Array) -> int:
     slot = cursor.slot if cursor.slot < len(memory.remembered) else 0
     cursor.slot = slot + 1
     if slot % GROUP == 0:
+        cursor.filled = max(cursor.filled, slot + GROUP)
         for bucket in range(BUCKETS):
             for old in range(GROUP):
                 memory.sketches[bucket, np.uint64(slot + old)] = 0
-    for entry in entries:
+    for place, entry in enumerate(entries):
         if not memory.tickets[entry.column]:
             turn, bucket = divmod(cursor.tickets, BUCKETS)
             memory.tickets[entry.column] = -(bucket + 1) if turn % 2 else bucket + 1
             cursor.tickets += 1
-        ticket = memory.tickets[entry.column]
-        if entry.query != 0:
-            level = memory.sketches[abs(ticket) - 1, slot] + _level(ticket, entry.query)
-            memory.sketches[abs(ticket) - 1, slot] = min(max(level, -UNIT), UNIT)
+        levels, level = _term(memory, entries, place)
+        levels[slot] = min(max(levels[slot] + level, -UNIT), UNIT)
     return slot

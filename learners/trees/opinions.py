@@ -1,13 +1,10 @@
 """What each of the default learner's models thinks of a row, and how they learn it."""
 
-from math import log, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
 from learners.trees import lanes
-from learners.trees.columns import TABLES as COLUMN_TABLES
-from learners.trees.columns import Columns
 from learners.trees.counts import Counts, evidence
 from learners.trees.forest import Forest
 from learners.trees.lanes import (
@@ -30,7 +27,7 @@ from learners.trees.lanes import (
 )
 from learners.trees.logistic import BIAS, WEIGHT, Prior, forecast, update
 from learners.trees.neighbours import Memory, vote
-from learners.trees.tables import Array, Record, Table, table
+from learners.trees.tables import Array, Record, table
 
 BOLD = Prior(variance=20.0, bias_variance=10.0, tail=1.0, doubt=0.1)
 CAUTIOUS = Prior(variance=0.5, bias_variance=10.0, tail=5.0, doubt=0.0)
@@ -59,10 +56,7 @@ OPINIONS = {
 START, SPREAD, ORDERLESS = np.array(list(OPINIONS.values())).T.copy()
 LARGEST_OPINION = 15.0
 FAST_RATE, SLOW_RATE = 0.3, 0.03
-WEAKEST_QUERY = 0.6  # of the mean square; weaker words are not worth the time to search for or count
 ORDER_FADE, STRONG_ORDER = 0.9995, 0.15
-COMMON_USES, COMMON_SHARE = 3, 1e-3
-DENSE_RARITY = 2.0  # a dense column counts as much as a word in one row of seven
 
 TABLES = {
     "bold": table("columns", "blocks", **WEIGHT),
@@ -73,7 +67,6 @@ TABLES = {
     "local_bias": table("nodes", "blocks", **BIAS),
     "rates": table("blocks", fast=BLOCK, slow=BLOCK),
     "truth": table("blocks", value=BLOCK, saved=False),
-    "common": Table(COLUMN_TABLES["entries"].dtype, ("columns",), saved=False),
     # `foreseen` is the part of the labels' `variance` that their recent rates gave away.
     "stream": table("one", length="f8", foreseen="f8", variance="f8", settled="?"),
 }
@@ -88,55 +81,7 @@ class Models(NamedTuple):
     local_bias: Array
     rates: Array
     truth: Array
-    common: Array
     stream: Array
-
-
-@subroutine
-def weigh(models: Models, columns: Columns, entries: Array, labels: int) -> float:
-    """Set the entries' `input` for the logistic models, `query` for the neighbours and `mass` for the counts.
-
-    Rare columns count for more, and so in a query do those that have large weights. A query has unit length;
-    inputs have about that, longer rows keeping some of their advantage. Returns their former squared length.
-    """
-    rows, per_label = np.float32(columns.census[0].rows + 2), np.float32(1 / labels)
-    for entry in entries:
-        moments, squares = columns.moments[entry.column], fill(0.0)
-        for weight in models.cautious[entry.column]:
-            squares += load(weight.mean) * load(weight.mean)
-        entry.query = total(squares) * per_label + np.float32(0.1)
-        entry.input = np.float32(DENSE_RARITY) if moments.dense else log(rows / np.float32(moments.seen + 1))
-        entry.mass = not moments.dense
-    length = query_length = 1e-12
-    for entry in entries:  # apart from the loop above, whose waits for memory would hold up the roots
-        strength, rarity = entry.query, max(entry.input, np.float32(0))
-        entry.input = entry.scaled * sqrt(rarity)
-        entry.query = entry.scaled * rarity * sqrt(sqrt(sqrt(strength)))
-        length += entry.input * entry.input
-        query_length += entry.query * entry.query
-    per_length = (length * max(models.stream[0].length, 0.1 * length)) ** -0.25
-    per_query, kept = 1 / sqrt(query_length), 1e-12
-    for entry in entries:
-        entry.input *= per_length
-        entry.query *= per_query
-        entry.query *= entry.mass == 0 or entry.query * entry.query * len(entries) > WEAKEST_QUERY
-        entry.mass *= entry.query
-        kept += entry.query * entry.query
-    per_query = 1 / sqrt(kept)
-    for entry in entries:
-        entry.query *= per_query
-    return length
-
-
-@subroutine
-def pick_common(models: Models, columns: Columns, entries: Array) -> int:
-    """Copy to `common`, and count, the entries whose columns a leaf would meet often enough to learn."""
-    rows, count = columns.census[0].rows, 0
-    for entry in entries:
-        moments = columns.moments[entry.column]
-        models.common[count] = entry
-        count += moments.seen >= max(COMMON_USES, COMMON_SHARE * (rows - moments.born))
-    return count
 
 
 @subroutine

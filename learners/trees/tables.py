@@ -2,20 +2,25 @@
 
 import mmap
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import typeof
 from numpy.typing import NDArray
 
 from learners.contract import State
+from learners.trees.lanes import copy_row, kernel
 
 Array = NDArray[Any]
 Record = Any  # one element of a structured array, whose fields compiled code reads as attributes
 
 _CACHE_LINE = 64
 _LARGE, _HUGE_PAGE = 1 << 20, 1 << 21
+
+_COMPILED: dict[tuple[str, ...], dict[Any, Callable[..., Any]]] = {}  # by layout and kernel
 
 
 class Table(NamedTuple):
@@ -55,8 +60,14 @@ def _bytes(array: Array) -> Array:
     return array[..., None].view(np.uint8)
 
 
+@kernel
+def _move_to_front(rows: Array, kept: Array) -> None:
+    for to, source in enumerate(kept):
+        copy_row(rows, to, source)
+
+
 class Tables:
-    """`sizes` says how much of each axis is in use; the arrays may have spare zeros beyond that."""
+    """`sizes` says how much of each axis is in use. A first axis may have spare zeros beyond that."""
 
     def __init__(self, layout: dict[str, Table], sizes: dict[str, int]) -> None:
         self.layout = layout
@@ -64,19 +75,34 @@ class Tables:
         self.capacity = dict(sizes)
         self.arrays = {name: self._zeros(spec) for name, spec in layout.items()}
         self._groups: dict[Any, Any] = {}
+        self._compiled = _COMPILED.setdefault(tuple(layout), {})
         self._cell_bytes = Counter[tuple[str, ...]]()
         for spec in layout.values():
             self._cell_bytes[spec.axes] += spec.dtype.itemsize
 
     def __getitem__(self, name: str) -> Array:
         """The part in use."""
-        return self.arrays[name][tuple([slice(self.sizes[axis]) for axis in self.layout[name].axes])]
+        return self.arrays[name][: self.sizes[self.layout[name].axes[0]]]
 
     def group(self, kind: Any) -> Any:
         """The NamedTuple `kind`, holding the whole arrays that its fields name."""
         if kind not in self._groups:
             self._groups[kind] = kind(*(self.arrays[name] for name in kind._fields))
         return self._groups[kind]
+
+    def rows(self, axis: str) -> tuple[Array, ...]:
+        """The whole saved tables that have a row for each place on `axis`, as bytes."""
+        if axis not in self._groups:
+            names = [name for name, spec in self.layout.items() if spec.axes[0] == axis and spec.saved]
+            arrays = [_bytes(self.arrays[name]) for name in names]
+            self._groups[axis] = tuple(array.reshape(len(array), prod(array.shape[1:])) for array in arrays)
+        return self._groups[axis]
+
+    def call(self, kernel: Any, *arguments: Any) -> Any:
+        """One layout always gives a kernel the same types; finding them out costs more than a row does."""
+        if kernel not in self._compiled:
+            self._compiled[kernel] = kernel.compile(tuple(map(typeof, arguments)))
+        return self._compiled[kernel](*arguments)
 
     def reserve(self, axis: str, capacity: int) -> None:
         """Reallocate `axis`, which loses whatever lies past `capacity`."""
@@ -85,7 +111,9 @@ class Tables:
         self._groups.clear()
         for name, spec in self.layout.items():
             if axis in spec.axes:
-                self._replace(name, _bytes(self[name]))
+                used = tuple(slice(self.sizes[each]) for each in spec.axes)
+                old, self.arrays[name] = self.arrays[name], self._zeros(spec)
+                _bytes(self.arrays[name])[used] = _bytes(old)[used]
 
     def resize(self, axis: str, size: int) -> None:
         """Leave `axis` with this size and nothing to spare."""
@@ -100,25 +128,13 @@ class Tables:
 
     def keep(self, axis: str, kept: Array) -> Array:
         """Move the ascending rows `kept` to the front, in place. Returns each old row's new number, or 0."""
-        for array in self._saved_rows(axis):
-            step = 1 + _LARGE // max(array[:1].nbytes, 1)
-            for start in range(0, len(kept), step):
-                chunk = kept[start : start + step]
-                array[start : start + len(chunk)] = array.take(chunk, axis=0)
-            array[len(kept) : self.sizes[axis]] = 0
+        for rows in self.rows(axis):
+            _move_to_front(rows, np.ascontiguousarray(kept, np.intp))
+            rows[len(kept) : self.sizes[axis]] = 0
         numbers = np.zeros(self.sizes[axis], np.int32)
         numbers[kept] = np.arange(len(kept))
         self.sizes[axis] = len(kept)
         return numbers
-
-    def append_copies(self, axis: str, rows: Array) -> int:
-        """Returns the number of the first copy."""
-        start = self.sizes[axis]
-        self.ensure(axis, start + len(rows))
-        self.sizes[axis] += len(rows)
-        for array in self._saved_rows(axis):
-            array[start : start + len(rows)] = array.take(rows, axis=0)
-        return start
 
     def nbytes(self, **sizes: int) -> int:
         """The memory in use, or what it would be with these sizes."""
@@ -151,13 +167,5 @@ class Tables:
                 raise ValueError(f"the table {name!r} does not fit the others")
             rows[...] = state[name]
 
-    def _saved_rows(self, axis: str) -> list[Array]:
-        layout = self.layout.items()
-        return [_bytes(self.arrays[name]) for name, spec in layout if spec.axes[0] == axis and spec.saved]
-
     def _zeros(self, spec: Table) -> Array:
         return aligned_zeros(tuple(self.capacity[axis] for axis in spec.axes), spec.dtype)
-
-    def _replace(self, name: str, contents: Array) -> None:
-        self.arrays[name] = self._zeros(self.layout[name])
-        _bytes(self[name])[...] = contents

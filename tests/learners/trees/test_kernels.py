@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numba import njit
 from numpy.testing import assert_allclose
 from scipy.special import entr, expit
 from sklearn.linear_model import LogisticRegression
 
+from learners.compiling import compiled
 from learners.contract import LEARN
 from learners.trees import blend, drift, lanes
 from learners.trees.tables import Tables
@@ -17,7 +17,7 @@ from tests.learners.trees.rig import batch, make, predict, run, tree, words
 seeds = st.integers(0, 2**32 - 1)
 
 
-@njit(cache=True)
+@compiled
 def elementwise(row, out):
     for block in range(-(-len(row) // lanes.LANES)):
         x = lanes.read_block(row, block)
@@ -85,6 +85,22 @@ def test_sums_stay_exact_with_more_values_than_cuts(seed):
     run(learner, x, y)
     root, left, _ = tree(learner)
     assert_allclose(left["means"], y[x[:, 0] <= root["cut"]].mean(0), atol=1e-5)
+
+
+@given(seeds, st.integers(1, 20), st.sampled_from([0.2, 256.0]))
+def test_runs_of_bins_stay_ordered_and_apart_and_every_pair_stays_unique(seed, cuts, max_mb):
+    random = np.random.default_rng(seed)
+    x = random.choice([1, np.nan, *random.normal(size=30)], (1500, 300)) * (random.random((1500, 300)) < 0.05)
+    x[:, 40:][np.isnan(x[:, 40:])] = 0
+    learner = make("bag-mt", members=2, cuts=cuts, max_mb=max_mb, tie=1, grace=100)
+    run(learner, x, random.random((1500, 3)) < 0.5)
+    pairs, bins = learner.tables["pairs"][1:], learner.tables["bins"]
+    assert len(set(pairs[["leaf", "column"]].tolist())) == len(pairs) > 0
+    for number, first in enumerate(pairs["first_bin"], 1):
+        if first:
+            own = bins[first : first + bins["length"][first]]
+            assert (own["pair"] == number).all() and (np.diff(own["cut"]) > 0).all() and len(own) <= cuts + 2
+            assert own["count"].sum() <= learner.tables["nodes"]["observed"][pairs["leaf"][number - 1]]
 
 
 def test_a_clear_winner_splits_at_once_and_twins_wait_for_the_tie_bound():
@@ -158,7 +174,7 @@ def test_the_nearest_row_is_found_until_it_leaves_the_window():
     assert nearest["similarity"].max() < 0.5
 
 
-@njit(cache=True)
+@compiled
 def teach_blend(tables, opinions, targets):
     for row in range(len(targets)):
         for number in range(opinions.shape[2]):
@@ -193,7 +209,7 @@ def test_htps_is_naive_bayes_over_the_frequent_labelsets():
     )  # its logarithms are rough
 
 
-@njit(cache=True)
+@compiled
 def alarms(adwin, page_hinkley, losses):
     first = [row for row, loss in enumerate(losses) if drift.adwin(adwin[0], loss)]
     return first, [row for row, loss in enumerate(losses) if drift.page_hinkley(page_hinkley[0], loss)]
