@@ -42,9 +42,7 @@ class Contest:
         model = Model(ModelSettings(learner))
         model.add_labels(self.labels)
         starts = range(0, len(self.rows), WEIGH_EVERY)
-        batches = [
-            batch for start in starts for batch in model.batches(self.rows[start : start + WEIGH_EVERY])
-        ]
+        batches = [model.next_batch(self.rows[start : start + WEIGH_EVERY])[0] for start in starts]
         seconds, scores = timed(lambda: [model.learner.process(batch).scores for batch in batches])
         return seconds, self.micro_f1(np.concatenate(scores), threshold)
 

@@ -19,6 +19,7 @@ from learners.vocabulary import numeric_features
 
 Example = Mapping[Hashable, Any] | str  # features by name, or raw text
 BATCH = 1024
+BITS = frozenset((0, 1))
 
 
 class Estimator:
@@ -42,8 +43,13 @@ class Estimator:
         seed: int = ModelSettings.seed,
         **parameters: Any,
     ) -> None:
-        self._model = Model(ModelSettings(learner, parameters, Task(task), seed, threshold, max_mb))
+        self._wrap(Model(ModelSettings(learner, parameters, Task(task), seed, threshold, max_mb)))
+
+    def _wrap(self, model: Model) -> None:
+        model.clock = float  # always 0: nobody reads its `seconds`, and timing costs a twentieth of a row
+        self._model = model
         self._unlearnt: list[Row] = []  # they go with the next prediction, which saves a call
+        self._asked: dict[str, float] = {}  # the features last predicted, which need no second check
 
     @property
     def model(self) -> Model:
@@ -53,27 +59,34 @@ class Estimator:
 
     def learn_one(self, x: Example, y: Mapping[Any, Any] | list[str] | set[str], w: float = 1.0) -> None:
         """`y` gives values by name, or lists the labels that apply."""
-        features, labels = features_of(x), self._model.labels
-        truth: Truth = sorted(map(str, y)) if isinstance(y, (list, set, tuple)) else named(y)
-        values = set(truth.values()) if isinstance(truth, dict) else set()
-        self._check(values, [w])
-        if isinstance(truth, dict) and truth.keys() == labels.keys() and values <= {0, 1}:
-            truth = list(compress(truth, truth.values()))  # the same, and quicker to lay out
-        elif not all(map(labels.__contains__, truth)):
-            self.model.add_labels(truth)
+        features = self._asked if type(x) is dict and x == self._asked else features_of(x)
+        labels = self._model.labels
+        check_weight(w)
+        if isinstance(y, dict) and y.keys() == labels.keys() and BITS.issuperset(y.values()):
+            truth: Truth = [*compress(y, y.values())]  # the same, and quicker to lay out
+        else:
+            truth = sorted(map(str, y)) if isinstance(y, (list, set, tuple)) else named(y)
+            self._check(set(truth.values()) if isinstance(truth, dict) else ())
+            if not all(map(labels.__contains__, truth)):
+                self.model.add_labels(truth)
         self._unlearnt.append(Row(features, truth, w))
         if len(self._unlearnt) == BATCH:
             self._catch_up()
 
     def predict_proba_one(self, x: Example) -> dict[str, dict[bool, float]]:
-        scores = self._catch_up(Row(features_of(x), mode=SCORE)).scores[-1].tolist()
+        scores = self._score_one(x).scores[-1].tolist()
         return {
             name: {False: 1 - score, True: score} for name, score in zip(self.labels, scores, strict=True)
         }
 
     def predict_one(self, x: Example) -> dict[str, Any]:
-        answers = self._answers(self._catch_up(Row(features_of(x), mode=SCORE)))
-        return dict(zip(self._model.labels, answers[-1].tolist(), strict=True))
+        result, labels = self._score_one(x), self._model.labels
+        if self._model.regression:
+            return dict(zip(labels, result.scores[-1].tolist(), strict=True))
+        answer = dict.fromkeys(labels, False)
+        for label in compress(labels, result.decisions[-1].tobytes()):
+            answer[label] = True
+        return answer
 
     def partial_fit(self, x: Any, y: Any, sample_weight: Any = None) -> Self:
         """`x` and `y` are arrays, sparse matrices or data frames; `x` may be texts. NaN in `y` is unknown."""
@@ -83,7 +96,9 @@ class Estimator:
             raise ValueError(f"y must have shape ({len(examples)}, labels), not {values.shape}")
         names = column_names(y, values.shape[1])
         weights = np.ones(len(values)) if sample_weight is None else np.asarray(sample_weight, float)
-        self._check(np.unique(values), np.unique(weights))
+        self._check(np.unique(values))
+        for weight in np.unique(weights):
+            check_weight(weight)
         self.model.add_labels(names)
         rows = zip(examples, values.tolist(), weights.tolist(), strict=True)
         self._process([Row(row, dict(zip(names, truth, strict=True)), w) for row, truth, w in rows])
@@ -91,7 +106,9 @@ class Estimator:
 
     def predict(self, x: Any) -> NDArray[Any]:
         """A column for each of `labels`."""
-        return 1 * np.concatenate([self._answers(result) for result in self._score(x)])
+        if self._model.regression:
+            return self.predict_proba(x)
+        return 1 * np.concatenate([result.decisions for result in self._score(x)])
 
     def predict_proba(self, x: Any) -> NDArray[np.float32]:
         return np.concatenate([result.scores for result in self._score(x)])
@@ -106,23 +123,25 @@ class Estimator:
     @classmethod
     def load(cls, path: str | Path) -> Self:
         self = cls.__new__(cls)
-        self._model, self._unlearnt = read_model(Path(path)), []
+        self._wrap(read_model(Path(path)))
         return self
 
-    def _check(self, values: Iterable[float], weights: Iterable[float]) -> None:
-        regression = self._model.settings.task is Task.REGRESSION
+    def _check(self, values: Iterable[float]) -> None:
+        regression = self._model.regression
         for value in values:
             if regression and abs(value) > MAX_MAGNITUDE:
                 raise ValueError(f"a target is beyond ±{MAX_MAGNITUDE:g}")
             if not regression and value not in (0, 1) and not isnan(value):
                 raise ValueError(f"a label must be 0, 1 or NaN, not {value}")
-        for weight in weights:
-            if not 0 <= weight <= MAX_WEIGHT:
-                raise ValueError(f"a weight must be from 0 to {MAX_WEIGHT:g}")
 
-    def _catch_up(self, *rows: Row) -> Result:
-        unlearnt, self._unlearnt = self._unlearnt, []
-        return self._model.process([*unlearnt, *rows])
+    def _catch_up(self) -> Result:
+        rows, self._unlearnt = self._unlearnt, []
+        return self._model.process(rows)
+
+    def _score_one(self, example: Example) -> Result:
+        self._asked = features_of(example)
+        self._unlearnt.append(Row(self._asked, None, 1.0, SCORE))
+        return self._catch_up()
 
     def _score(self, matrix: Any) -> list[Result]:
         self.model.settle()
@@ -131,14 +150,20 @@ class Estimator:
     def _process(self, rows: list[Row]) -> list[Result]:
         return [self.model.process(rows[start : start + BATCH]) for start in range(0, len(rows) or 1, BATCH)]
 
-    def _answers(self, result: Result) -> NDArray[Any]:
-        return result.scores if self._model.settings.task is Task.REGRESSION else result.decisions
+
+def check_weight(weight: float) -> None:
+    if not 0 <= weight <= MAX_WEIGHT:
+        raise ValueError(f"a weight must be from 0 to {MAX_WEIGHT:g}")
 
 
 def features_of(example: Example) -> dict[str, float]:
     if isinstance(example, str):
         return numeric_features({"text": example})
-    return bounded(numeric_features({"features": named(example)}))
+    features = named(example)
+    try:
+        return bounded(features)
+    except TypeError:  # some are not numbers
+        return bounded(numeric_features({"features": features}))
 
 
 def named(values: Any) -> dict[str, Any]:

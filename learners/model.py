@@ -1,7 +1,7 @@
 """A learner with the names of its features and labels, and its threshold."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple, Self
@@ -47,10 +47,12 @@ class Result(NamedTuple):
 class Model:
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
+        self.regression = settings.task is Task.REGRESSION
         self.learner = create(settings)
         self.threshold = Threshold(settings.threshold)
         self.vocabulary = Vocabulary()
         self.labels: dict[str, int] = {}
+        self.clock: Callable[[], float] = time.thread_time
         self.seconds = 0.0  # CPU time spent predicting and learning, since it was made or restored
         if bind := getattr(self.learner, "bind", None):  # a user's own learner sees names, not columns
             bind(self)
@@ -82,13 +84,13 @@ class Model:
 
     def process(self, rows: Sequence[Row]) -> Result:
         """Score and learn rows in order. `add_labels` must have been given their labels."""
-        results: list[Result] = []
-        done = 0
-        for batch in self.batches(rows):
-            results.append(self._run(batch, rows[done : done + len(batch.modes)]))
-            done += len(batch.modes)
-        if len(results) == 1:
-            return results[0]
+        batch, rest = self.next_batch(rows)
+        if not rest:
+            return self._run(batch, rows)
+        results = [self._run(batch, rows)]
+        while rows := rest:
+            batch, rest = self.next_batch(rows)
+            results.append(self._run(batch, rows))
         return Result(*map(np.concatenate, zip(*results, strict=True)))
 
     def settle(self) -> None:
@@ -96,52 +98,47 @@ class Model:
         if settle := getattr(self.learner, "settle", None):
             settle()
 
-    def batches(self, rows: Sequence[Row]) -> Iterator[Batch]:
-        """One batch, or several if names are evicted on the way. Each is void once the next is asked for."""
-        column_of = self.vocabulary.__getitem__
-        taken: list[Row] = []
+    def next_batch(self, rows: Sequence[Row]) -> tuple[Batch, Sequence[Row]]:
+        """A batch, and the rows that must wait for names to be evicted. An eviction voids earlier batches."""
         indices: list[int] = []
-        for row in rows:
-            try:
+        vocabulary, taken = self.vocabulary, 0
+        column_of = vocabulary.__getitem__
+        try:
+            for row in rows:
                 indices += map(column_of, row.features)
-            except VocabularyFullError:
-                if taken:
-                    yield self._batch(taken, indices)
-                self.learner.keep_columns(self.vocabulary.evict())
-                row = row._replace(features=self.vocabulary.fitting(row.features))
-                taken, indices = [], list(map(column_of, row.features))
-            taken.append(row)
-        yield self._batch(taken, indices)
-
-    def _batch(self, rows: list[Row], indices: list[int]) -> Batch:
-        batch = to_batch(rows, indices, self.labels, len(self.vocabulary), self.learner.note_depth)
-        self.vocabulary.count(batch.indices)
-        return batch
+                taken += 1
+        except VocabularyFullError:
+            if not taken:
+                self.learner.keep_columns(vocabulary.evict())
+                return self.next_batch([row._replace(features=vocabulary.fitting(row.features)), *rows[1:]])
+            del indices[sum(len(row.features) for row in rows[:taken]) :]
+        return to_batch(rows[:taken], indices, self.labels, vocabulary, self.learner.note_depth), rows[taken:]
 
     def _run(self, batch: Batch, rows: Sequence[Row]) -> Result:
-        started = time.thread_time()
-        if batch.targets.size:
+        """The batch holds the first of `rows`."""
+        targets, notes = batch.targets, batch.notes
+        started = self.clock()
+        if targets.size:
             scores, drift = self.learner.process(batch)
         else:
-            scores, drift = Outcome(batch.targets, np.zeros(len(rows), bool))
-        self.seconds += time.thread_time() - started
+            scores, drift = Outcome(targets, np.zeros(len(targets), bool))
+        self.seconds += self.clock() - started
 
         decisions = np.zeros(scores.shape, bool)
-        notes = batch.notes
-        if len(notes):
-            for index, row in enumerate(rows):
+        if LEARN in batch.modes.tobytes():  # labels that came late
+            for index, row in enumerate(rows[: len(notes)]):
                 if row.mode == LEARN:
                     scores[index] = np.nan
                     if row.earlier:
                         known = len(row.earlier.scores)
                         scores[index, :known], decisions[index, :known] = row.earlier[:2]
+        elif not len(notes):
+            notes = np.empty((len(targets), *notes.shape[1:]), np.float32)
+        if self.regression:
+            thresholds = np.full(len(targets), np.nan, np.float32)
         else:
-            notes = np.empty((len(rows), *notes.shape[1:]), np.float32)
-        if self.settings.task is Task.REGRESSION:
-            thresholds = np.full(len(rows), np.nan, np.float32)
-        else:
-            thresholds = self.threshold.apply(scores, batch.targets, batch.modes, decisions)
-        return Result(scores, decisions, batch.targets, notes, drift, thresholds)
+            thresholds = self.threshold.apply(scores, targets, batch.modes, decisions)
+        return Result(scores, decisions, targets, notes, drift, thresholds)
 
     def _affords(self, labels: int) -> bool:
         """Whether half of the columns' share is left after so many labels."""

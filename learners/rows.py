@@ -1,14 +1,16 @@
 """Rows with named features and labels, and their conversion to the arrays of a batch."""
 
 from collections.abc import Sequence
-from itertools import accumulate, chain
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from learners.compiling import compiled
 from learners.contract import LEARN, SCORE, Batch
 from learners.records import Truth
+from learners.vocabulary import Vocabulary
 
 
 class Prediction(NamedTuple):
@@ -28,17 +30,15 @@ class Row(NamedTuple):
 
 
 def to_batch(
-    rows: Sequence[Row], indices: list[int], labels: dict[str, int], columns: int, note_depth: int
+    rows: Sequence[Row], indices: list[int], labels: dict[str, int], vocabulary: Vocabulary, note_depth: int
 ) -> Batch:
-    """`indices` holds the columns of the rows' features, in order."""
-    features, truths, weights, modes, earlier = zip(*rows, strict=True) if rows else [()] * 5
-    ends = [0, *accumulate(map(len, features))]
-    indptr = np.array(ends, np.int64)
-    used = np.fromiter(indices, np.int32, ends[-1])
-    values = np.fromiter(chain.from_iterable(map(dict.values, features)), np.float64, len(used))
-    if np.count_nonzero(values) < len(values):
-        nonzero = np.flatnonzero(values)
-        indptr, used, values = np.searchsorted(nonzero, indptr), used[nonzero], values[nonzero]
+    """`indices` holds the columns of the rows' features, in order. The vocabulary counts their use."""
+    features, truths, weights, modes, earlier = zip(*rows) if rows else [()] * 5  # noqa: B905 (slower)
+    indptr = np.array((0, *map(len, features)), np.int64)
+    columns = np.fromiter(indices, np.int32, len(indices))
+    values = np.fromiter(chain.from_iterable(map(dict.values, features)), np.float64, len(indices))
+    if (kept := _drop_zeros_and_count(indptr, columns, values, vocabulary.uses)) < len(indices):
+        columns, values = columns[:kept], values[:kept]
 
     prequential = modes.count(SCORE | LEARN) == len(rows)
     notes = np.empty((0 if prequential else len(rows), note_depth, len(labels)), np.float32)
@@ -47,22 +47,38 @@ def to_batch(
         for row, prediction in enumerate(earlier):
             if prediction:
                 notes[row, :, : len(prediction.scores)] = prediction.notes
-    targets = to_targets(truths, labels)
-    return Batch(
-        indptr, used, values, targets, np.array(weights, float), np.array(modes, np.uint8), notes, columns
-    )
+    weighed, asked = np.array(weights, np.float64), np.array(modes, np.uint8)
+    return Batch(indptr, columns, values, to_targets(truths, labels), weighed, asked, notes, len(vocabulary))
+
+
+@compiled
+def _drop_zeros_and_count(
+    indptr: NDArray[np.int64],
+    columns: NDArray[np.int32],
+    values: NDArray[np.float64],
+    uses: NDArray[np.int64],
+) -> int:
+    """In place. `indptr` comes with the rows' lengths, and gets their ends. Returns the last."""
+    start = kept = 0
+    for row in range(1, len(indptr)):
+        for at in range(start, start + indptr[row]):
+            if values[at] != 0:
+                columns[kept], values[kept] = columns[at], values[at]
+                uses[columns[at]] += 1
+                kept += 1
+        start, indptr[row] = start + indptr[row], kept
+    return kept
 
 
 def to_targets(truths: Sequence[Truth | None], labels: dict[str, int]) -> NDArray[np.float32]:
     targets = np.zeros((len(truths), len(labels)), np.float32)
-    cells: Any = targets.reshape(-1).data
+    cells: Any = targets.data
     for row, truth in enumerate(truths):
-        start = row * len(labels)
         if isinstance(truth, list):
             for name in truth:
-                cells[start + labels[name]] = 1
-        else:
-            targets[row] = np.nan
-            for name, value in (truth or {}).items():
-                cells[start + labels[name]] = value
+                cells[row, labels[name]] = 1.0
+            continue
+        targets[row].fill(np.nan)
+        for name, value in truth.items() if truth else ():
+            cells[row, labels[name]] = value
     return targets

@@ -44,7 +44,7 @@ class Vocabulary(dict[str, int]):
         self.room = 0
         self.column_bytes = 0
         self.nbytes = 0
-        self.uses = np.zeros(1024, np.int64)
+        self.uses = np.zeros(1024, np.int64)  # by column; `to_batch` counts them
 
     def __missing__(self, name: str) -> int:
         column, size = len(self), name_bytes(name)
@@ -70,9 +70,6 @@ class Vocabulary(dict[str, int]):
                 continue
             kept[name] = value
         return kept
-
-    def count(self, columns: NDArray[np.int32]) -> None:
-        np.add.at(self.uses, columns, 1)
 
     def evict(self) -> NDArray[np.int32]:
         """Drop the least used names, older ones first, and return the old columns of those that stay."""

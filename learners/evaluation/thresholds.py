@@ -1,6 +1,6 @@
 """Thresholds that follow the stream, from fading histograms of past scores."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,7 +60,7 @@ class Threshold:
                 label_cuts=np.pad(self.past.label_cuts, (0, new), constant_values=np.nan),
             )
         cuts = np.empty(len(scores), np.float32)
-        decide_and_learn(self.past, self.rule, scores, truth, modes, decisions, cuts)
+        decide_and_learn((*self.past,), self.rule, scores, truth, modes, decisions, cuts)
         return cuts
 
     @property
@@ -82,7 +82,7 @@ class Threshold:
 
 @compiled
 def decide_and_learn(
-    past: Histograms,
+    arrays: tuple[Any, ...],
     rule: int,
     scores: NDArray[np.float32],
     truth: NDArray[np.float32],
@@ -90,7 +90,8 @@ def decide_and_learn(
     decisions: NDArray[np.bool_],
     cuts: NDArray[np.float32],
 ) -> None:
-    """Changes `past`, `decisions` and `cuts`."""
+    """Changes the `arrays` of the histograms, `decisions` and `cuts`. numba is slow to type a NamedTuple."""
+    past = Histograms(*arrays)
     shared, by_label, cut, label_cuts, rows, blind = past
     for row in range(len(scores)):
         cuts[row] = own_cut(scores[row]) if np.isnan(cut[0]) and rows[0] else cut[0]

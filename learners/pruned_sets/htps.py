@@ -94,8 +94,11 @@ class Htps(TreeLearner):
         return {"blocks": blocks, "classes": count, "class_blocks": -(-count // LANES)}
 
     def _run(self, batch: Batch, scores: Array, start: int, detectors: Array | None = None) -> int:
-        group, buffer = self.tables.group, self.buffer.tables.group(Buffer)
-        parts = group(Forest), group(Columns), group(Classes), group(Leaves), buffer, detectors
+        parts = (
+            *self.tables.groups(Forest, Columns, Classes, Leaves),
+            *self.buffer.tables.groups(Buffer),
+            detectors,
+        )
         done = self.tables.call(run_htps, *parts, self.parameters.buffer, batch, scores, start)
         self.buffer.note_sizes()
         return done
@@ -124,8 +127,8 @@ class Htps(TreeLearner):
         )
 
     def _replay(self, tree: int, leaf: int, rows: Array) -> int:
-        group, buffer = self.tables.group, self.buffer.tables.group(Buffer)
-        return replay(group(Forest), group(Classes), self.tables.arrays["entries"], buffer, tree, leaf, rows)
+        parts = *self.tables.groups(Forest, Classes), *self.buffer.tables.groups(Buffer)
+        return replay(*parts, self.tables.arrays["entries"], tree, leaf, rows)
 
     def _clear_classes(self, leaf: int) -> None:
         tables = self.tables
@@ -259,7 +262,7 @@ def _condemn_worst(forest: Forest, detectors: Array) -> None:
 
 @kernel
 def replay(
-    forest: Forest, classes: Classes, scratch: Array, buffer: Buffer, tree: int, leaf: int, rows: Array
+    forest: Forest, classes: Classes, buffer: Buffer, scratch: Array, tree: int, leaf: int, rows: Array
 ) -> int:
     """Teach the leaf's naive Bayes these rows of the buffer. Returns how many had no class of their own."""
     misfits = 0

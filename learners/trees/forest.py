@@ -22,12 +22,13 @@ RUN_SIZES = 11  # powers of two, up to the most bins of a pair
 TABLES = {
     "status": table(
         "one",
-        **dict.fromkeys(["nodes", "pairs", "bins", "cells"], "i8"),  # in use
+        **dict.fromkeys(["nodes", "pairs", "bins"], "i8"),  # rows in use
+        due="?",  # the kernel must pause after this row, for the learner to tend the trees
+        full="?",
+        cells="i8",  # of the lookup, in use
         **dict.fromkeys(["spare_bytes", "pair_bytes", "bin_bytes"], "i8"),
         wanted_pairs="i8",  # the most that the next row may add
         wanted_bins="i8",
-        due="?",  # the kernel must pause after this row, for the learner to tend the trees
-        full="?",
         saved=False,
     ),
     "rules": table(

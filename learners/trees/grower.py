@@ -4,6 +4,8 @@ A kernel pauses for them after a row that marks one as due. Each depends on the 
 capacity, so it falls on the same row however the stream is cut into batches.
 """
 
+from struct import Struct
+
 import numpy as np
 
 from learners.trees.branches import put_in_place, split_leaves, start_afresh
@@ -12,6 +14,7 @@ from learners.trees.pairs import link_pairs
 from learners.trees.tables import Array, Tables
 
 POOLS = ("nodes", "pairs", "bins")
+PAUSED = Struct("qqq?")  # the first fields of `status`; numpy reads them much more slowly
 NODE_SHARE = 0.25  # of the budget, at most
 KEPT_SHARE = 0.7  # of the room for pairs, after an eviction
 GROWTH, LEAST_CAPACITY = 256, 4000  # spare capacity is address space only, but growing copies what is in use
@@ -43,7 +46,7 @@ class Grower:
     def pause(self) -> bool:
         """Take note of what a kernel has added, and tell whether a change is due."""
         sizes = self.tables.sizes
-        sizes["nodes"], sizes["pairs"], sizes["bins"], *_, due, _ = self.status.item()
+        sizes["nodes"], sizes["pairs"], sizes["bins"], due = PAUSED.unpack_from(self._status_bytes)
         return due
 
     def resume(self) -> None:
@@ -62,7 +65,7 @@ class Grower:
         self._make_room(
             "pairs", sum(min(pairs, most) for pairs in tables["directories"]["pairs"][ripe].tolist())
         )
-        tables.call(split_leaves, tables.group(Forest), tables.rows("nodes"), tables.rows("pairs"), most)
+        tables.call(split_leaves, *tables.groups(Forest), tables.rows("nodes"), tables.rows("pairs"), most)
         self.pause()
 
     def collapse(self, branches: list[int]) -> list[int]:
@@ -76,8 +79,8 @@ class Grower:
             while nodes["left"][leaf]:
                 leaf = int(max(nodes["left"][leaf], nodes["right"][leaf], key=nodes["examples"].__getitem__))
             tables["means"][leaf], nodes["examples"][leaf] = tables["means"][top], nodes["examples"][top]
-            tables.call(put_in_place, tables.group(Forest), leaf, top)
-            tables.call(start_afresh, tables.group(Forest), leaf)
+            tables.call(put_in_place, *tables.groups(Forest), leaf, top)
+            tables.call(start_afresh, *tables.groups(Forest), leaf)
             leaves.append(leaf)
         return self._drop_unreachable()[leaves].tolist()
 
@@ -104,7 +107,7 @@ class Grower:
         branches = np.flatnonzero(nodes["left"])
         for branch in branches[numbers[nodes["column"][branches]] < 0].tolist():
             child = int(nodes["left" if nodes["cut"][branch] >= 0 else "right"][branch])
-            tables.call(put_in_place, tables.group(Forest), child, branch)
+            tables.call(put_in_place, *tables.groups(Forest), child, branch)
         nodes["column"][branches] = numbers[nodes["column"][branches]]
         pairs["leaf"][numbers[pairs["column"]] < 0] = 0
         pairs["column"] = numbers[pairs["column"]]
@@ -114,11 +117,12 @@ class Grower:
         """Bring what is not saved into line with the tables that are."""
         tables = self.tables
         self.status = status = tables.arrays["status"][0]
+        self._status_bytes = tables.arrays["status"].view(np.uint8).data
         tables.arrays["lookup"].reshape(-1)[: status["cells"]] = 0
         tables.arrays["directories"][:] = 0
         for pool in POOLS:
             status[pool] = tables.sizes[pool]
-        tables.call(link_pairs, tables.group(Forest))
+        tables.call(link_pairs, *tables.groups(Forest))
 
     def _spare(self) -> int:
         return self.room - sum([self.tables.sizes[pool] * size for pool, size in self.row_bytes.items()])

@@ -84,11 +84,11 @@ class Isoup(TreeLearner):
         return {"window": window, "blocks": blocks, "opinions": len(OPINIONS), "buckets": neighbours.BUCKETS}
 
     def _run(self, batch: Batch, scores: Array, start: int) -> int:
-        group = self.tables.group
+        tables = self.tables
         if self.parameters.plain:
-            return self.tables.call(run_plain, group(Columns), group(Models), batch, scores)
-        parts = map(group, (Forest, Columns, Inputs, Models, Memory, Counts, Blend))
-        return self.tables.call(run_isoup, *parts, batch, scores, start)
+            return tables.call(run_plain, *tables.groups(Columns, Models), batch, scores)
+        parts = tables.groups(Forest, Columns, Inputs, Models, Memory, Counts, Blend)
+        return tables.call(run_isoup, *parts, batch, scores, start)
 
     def _column_weights(self, block: int, lane: int) -> Array:
         """Those at the root."""

@@ -24,8 +24,9 @@ BLOCK = ("f4", LANES)  # as the field of a record
 # Kernels allocate nothing, so they can do without reference counts, which cost more than the arithmetic.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True}
 kernel: Callable[[Any], Any] = partial(compiled, **_OPTIONS)
+_njit: Any = njit
 # Only kernels can call a subroutine.
-subroutine: Callable[[Any], Any] = njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS, **_OPTIONS)
+subroutine: Callable[[Any], Any] = _njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS, **_OPTIONS)
 
 intrinsic: Callable[[Any], Any] = extending.intrinsic
 

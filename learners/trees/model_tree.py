@@ -63,7 +63,7 @@ class RegressionTree(TreeLearner):
         self, models: Perceptrons | None, step: float, batch: Batch, scores: Array, start: int
     ) -> int:
         tables = self.tables
-        forest, columns = tables.group(Forest), tables.group(Columns)
+        forest, columns = tables.groups(Forest, Columns)
         return tables.call(
             run_trees, forest, columns, models, step, tables.arrays["answers"], batch, scores, start
         )
@@ -82,7 +82,7 @@ class ModelTree(RegressionTree):
     leaf_models = True
 
     def _run(self, batch: Batch, scores: Array, start: int) -> int:
-        return self._run_with(self.tables.group(Perceptrons), self.parameters.step, batch, scores, start)
+        return self._run_with(self.tables.groups(Perceptrons)[0], self.parameters.step, batch, scores, start)
 
     def _column_weights(self, block: int, lane: int) -> Array:
         return average_over_leaves(self.tables, self.tables["slopes"]["weight"][:, block, lane])

@@ -84,11 +84,11 @@ class Tables:
         """The part in use."""
         return self.arrays[name][: self.sizes[self.layout[name].axes[0]]]
 
-    def group(self, kind: Any) -> Any:
-        """The NamedTuple `kind`, holding the whole arrays that its fields name."""
-        if kind not in self._groups:
-            self._groups[kind] = kind(*(self.arrays[name] for name in kind._fields))
-        return self._groups[kind]
+    def groups(self, *kinds: Any) -> list[Any]:
+        """One of each kind of NamedTuple, holding the whole arrays that its fields name."""
+        if kinds not in self._groups:
+            self._groups[kinds] = [kind(*(self.arrays[name] for name in kind._fields)) for kind in kinds]
+        return self._groups[kinds]
 
     def rows(self, axis: str) -> tuple[Array, ...]:
         """The whole saved tables that have a row for each place on `axis`, as bytes."""
@@ -124,7 +124,7 @@ class Tables:
     def ensure(self, axis: str, size: int) -> None:
         """Have the capacity for `size`."""
         if size > self.capacity[axis]:
-            self.reserve(axis, 1 << size.bit_length())
+            self.reserve(axis, max(1 << size.bit_length(), 256))
 
     def keep(self, axis: str, kept: Array) -> Array:
         """Move the ascending rows `kept` to the front, in place. Returns each old row's new number, or 0."""

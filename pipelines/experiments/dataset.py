@@ -68,5 +68,5 @@ def training_batch(model: Model, rows: Sequence[Row]) -> Batch:
     model.add_features(name for name, _ in uses.most_common())
     if not uses.keys() <= model.vocabulary.keys():
         rows = [row._replace(features=model.vocabulary.fitting(row.features)) for row in rows]
-    (batch,) = model.batches(rows)
+    batch, _ = model.next_batch(rows)
     return batch._replace(modes=np.full_like(batch.modes, LEARN))

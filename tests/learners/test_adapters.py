@@ -37,6 +37,17 @@ def test_rivers_and_scikit_learns_methods_give_the_same_model(learner):
     assert list(one.predict_one(probe).values()) == many.predict(X[-1:])[0].tolist()
 
 
+def test_an_example_changed_after_its_prediction_is_learnt_as_it_is_then():
+    reused, fresh, x = Estimator(), Estimator(), {}
+    for step in range(60):
+        x["size"] = -1.0
+        reused.predict_one(x)
+        x["size"] = step % 2 + 1.0
+        for model in reused, fresh:
+            model.learn_one(x, {"large": step % 2})
+    assert reused.predict_proba_one({"size": 2}) == fresh.predict_proba_one({"size": 2})
+
+
 def test_rivers_metrics_take_its_predictions():
     model, f1 = Estimator(), metrics.multioutput.MicroAverage(metrics.F1())
     for x, y in zip(X, Y.astype(bool), strict=True):

@@ -52,7 +52,7 @@ def test_20ng_as_raw_text_scores_like_its_arff_file(dataset):
 
 def test_an_explicit_zero_is_an_absent_feature():
     model = Model(ModelSettings())
-    (batch,) = model.batches([Row({"a": 0, "b": 2}, []), Row({"a": 0.0}, []), Row({"a": math.nan}, [])])
+    batch, _ = model.next_batch([Row({"a": 0, "b": 2}, []), Row({"a": 0.0}, []), Row({"a": math.nan}, [])])
     assert (batch.indptr.tolist(), batch.indices.tolist()) == ([0, 1, 1, 2], [1, 0])
 
 

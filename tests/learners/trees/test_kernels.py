@@ -188,7 +188,7 @@ def test_the_blend_reaches_the_batch_solution():
     y = (random.random((1500, 16)) < expit(opinions @ [1.5, -1, 0.5])).astype("f4")
     tables = Tables(blend.TABLES, {"blocks": 1, "opinions": 3})
     tables["trust"]["ridge"] = 1
-    teach_blend(tables.group(blend.Blend), opinions, y)
+    teach_blend(*tables.groups(blend.Blend), opinions, y)
     reference = LogisticRegression(fit_intercept=False).fit(opinions.reshape(-1, 3), y.ravel())
     assert_allclose(tables["trust"]["shift"], reference.coef_[0], atol=0.05)
 
