@@ -17,7 +17,7 @@ POOLS = ("nodes", "pairs", "bins")
 PAUSED = Struct("qqq?")  # the first fields of `status`; numpy reads them much more slowly
 NODE_SHARE = 0.25  # of the budget, at most
 KEPT_SHARE = 0.7  # of the room for pairs, after an eviction
-GROWTH, LEAST_CAPACITY = 256, 4000  # spare capacity is address space only, but growing copies what is in use
+LEAST_CAPACITY = 4000
 
 
 class Grower:
@@ -128,12 +128,14 @@ class Grower:
         return self.room - sum([self.tables.sizes[pool] * size for pool, size in self.row_bytes.items()])
 
     def _make_room(self, pool: str, rows: int) -> None:
-        tables = self.tables
-        if (needed := tables.sizes[pool] + rows) > tables.capacity[pool]:
+        """Growing copies what is in use, so a large pool takes at once all the address space that it may need."""
+        tables, size = self.tables, self.tables.sizes[pool]
+        if size + rows > tables.capacity[pool]:
             ample = min(
-                max(tables.sizes[pool] * GROWTH, LEAST_CAPACITY), 3 * self.budget // 2 // self.row_bytes[pool]
+                max(8 * size * size // LEAST_CAPACITY, LEAST_CAPACITY),
+                2 * self.budget // self.row_bytes[pool],
             )
-            tables.reserve(pool, max(needed, ample))
+            tables.reserve(pool, max(size + rows, ample))
 
     def _least_used_branches(self, count: int) -> list[int]:
         """Deeper ones first, so that each still hangs in the tree at its turn."""

@@ -18,7 +18,7 @@ Array = NDArray[Any]
 Record = Any  # one element of a structured array, whose fields compiled code reads as attributes
 
 _CACHE_LINE = 64
-_LARGE, _HUGE_PAGE = 1 << 20, 1 << 21
+_HUGE_PAGE = 1 << 21
 
 _COMPILED: dict[tuple[str, ...], dict[Any, Callable[..., Any]]] = {}  # by layout and kernel
 
@@ -46,7 +46,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     Large ones are mapped: they take memory only where written, and give it back when dropped.
     """
     size = prod(shape) * dtype.itemsize
-    if size < _LARGE:
+    if size < _HUGE_PAGE:
         memory = np.zeros(size + _CACHE_LINE, np.uint8)
         return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
     pages = mmap.mmap(-1, -(-size // _HUGE_PAGE) * _HUGE_PAGE, access=mmap.ACCESS_COPY)

@@ -36,6 +36,7 @@ class Stage:
     """
 
     stateful = False
+    parallel = False  # whether most of its time goes on compiled code, which other threads can run beside
 
     def process(self, messages: Sequence[Message]) -> Iterable[Output]:
         raise NotImplementedError

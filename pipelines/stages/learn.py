@@ -1,5 +1,6 @@
 """The learn stage: examples in, scored rows and rejects out."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -43,13 +44,18 @@ class Learn(Stage):
     def __init__(self, topics: LearnTopics, settings: LearnSettings, partition: int) -> None:
         self.topics, self.settings, self.partition = topics, settings, partition
         self.watch = RejectWatch(topics.examples, ADVICE)
+        self.seconds = self.learner_seconds = 0.0
 
     def process(self, messages: Sequence[Message]) -> Iterator[Output]:
         reasons: dict[int, str] = {}
         forwarded: dict[int, Output] = {}
+        started = time.thread_time()
         for scored in self.prequential.process(self._events(messages, reasons, forwarded)):
+            self.learner_seconds += scored.seconds
             reasons |= scored.refusals
             yield Output(self.topics.scored, [(None, chunk) for chunk in scored.to_chunks(CHUNK_BYTES)])
+        self.seconds += time.thread_time() - started
+        self.parallel = self.learner_seconds > self.seconds / 2
         self.watch.note(len(messages), list(reasons.values()))
         for message in messages if reasons or forwarded else ():
             if reason := reasons.get(message.offset):
