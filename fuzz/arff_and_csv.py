@@ -1,20 +1,25 @@
 """Fuzzes the file readers: `python fuzz/arff_and_csv.py CORPUS_DIR -max_total_time=60` (needs atheris).
 
-A file gives a UserError or records that a worker accepts, and ARFF's shortcut changes nothing.
+A file gives a UserError or records that a worker accepts. ARFF's kernels check their bounds here.
 """
 
+import os
 import shutil
 import sys
 import tempfile
 from pathlib import Path
-from unittest.mock import patch
 
 import atheris
 
-with atheris.instrument_imports(include=["producers"]):
+os.environ["NUMBA_BOUNDSCHECK"] = "1"
+os.environ["NUMBA_CACHE_DIR"] = (FOLDER := tempfile.TemporaryDirectory()).name
+
+with atheris.instrument_imports(
+    include=["producers"], exclude=["producers.arff.parser", "producers.arff.tokens"]
+):
     from learners.errors import UserError
     from learners.settings import Task
-    from producers.arff.numeric import NumericRows
+    from producers.arff.reader import ArffReader  # noqa: F401 (to be instrumented)
     from producers.fields import Mapping
     from producers.formats import FileFormat, Reading
     from producers.record import encode, parse
@@ -23,7 +28,6 @@ with atheris.instrument_imports(include=["producers"]):
 
 CASES = Path(__file__).parent.parent / "tests" / "producers" / "arff-cases"
 TABLE = b'id;text;sown;size;labels;b\n1;"a ""b""";19.03.2031 8:15;1.234,5 %;x|y;0\n2;c;2031-03-09;(7);1;x\n'
-FOLDER = tempfile.TemporaryDirectory()
 FILE = Path(FOLDER.name) / "input"
 
 
@@ -41,10 +45,7 @@ def try_file(data):
     FILE.write_bytes(data)
     for task in Task:
         if b"@" in data[:40]:
-            reading = Reading(task, format=FileFormat.ARFF)
-            with patch.object(NumericRows, "read", lambda self, line: None):
-                expected = outcome(reading)
-            assert outcome(reading) == expected
+            outcome(Reading(task, format=FileFormat.ARFF))
         else:
             outcome(Reading(task, format=FileFormat.CSV))
             outcome(Reading(task, Mapping(labels=("labels", "b")), format=FileFormat.CSV))

@@ -42,7 +42,7 @@ class Reading:
     def open(self, path: Path) -> "Reader":
         match self.format or SUFFIXES.get(plain_name(path).suffix.lower()):
             case FileFormat.ARFF:
-                from producers.arff import ArffReader
+                from producers.arff.reader import ArffReader
 
                 if self.mapping.names_fields:
                     raise UserError(

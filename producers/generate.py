@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from learners.records import Features, Record, Schema
 from learners.settings import Task
-from producers import arff
+from producers.arff import writer
 from producers.record import schema_records
 from producers.shape import Drift, Shape
 
@@ -64,7 +64,9 @@ class GeneratedStream:
 
     def write(self, path: Path, on_progress: Callable[[int], None] | None = None) -> None:
         shape, rows = self.shape, self.examples(on_progress)
-        arff.write(path, self.schema, rows, task=shape.task, sparse=not shape.dense, text=shape.new_words > 0)
+        writer.write(
+            path, self.schema, rows, task=shape.task, sparse=not shape.dense, text=shape.new_words > 0
+        )
 
     def block(self, rows: Integers, random: np.random.Generator) -> Iterator[Record]:
         shape = self.shape

@@ -15,6 +15,9 @@ from producers.record import BadRecord
 
 COMPRESSORS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 MAX_LINE = 16_000_000  # characters
+BLOCK = 1 << 16
+TOO_LONG = f"the line is longer than {MAX_LINE:,} characters"
+NOT_UTF8 = "the text is not UTF-8; save the file as UTF-8"
 
 
 def plain_name(path: Path) -> Path:
@@ -28,36 +31,57 @@ def require_utf8(text: str) -> str:
         try:
             text.encode()
         except UnicodeEncodeError:
-            raise BadRecord("the text is not UTF-8; save the file as UTF-8") from None
+            raise BadRecord(NOT_UTF8) from None
     return text
 
 
 class TextFile:
-    """`lines` goes through the file once. Undecodable bytes are kept for `require_utf8` to find."""
+    """Either `lines` or `blocks` goes through the file, once. Undecodable bytes are kept as they are."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.line = 0
-        self.progress = 0.0
+        self._raw: io.BufferedReader | None = None
+        self._size = 0  # 0 for a pipe
         self.lines = self.read()
 
     def read(self) -> Iterator[str]:
+        with self._opened() as text:
+            while line := text.readline(MAX_LINE + 1):
+                self.line += 1
+                if len(line) > MAX_LINE:
+                    raise self.error(TOO_LONG)
+                yield line
+
+    def blocks(self) -> Iterator[bytes]:
+        """Whole lines, each with its line break. The caller counts them in `line`."""
+        with self._opened() as text:
+            while block := text.read(BLOCK):
+                whole = block.rfind("\n") + 1
+                block += text.readline(MAX_LINE + 1 - (len(block) - whole))
+                if len(block) - whole > MAX_LINE:
+                    raise self.error(TOO_LONG, self.line + block.count("\n", 0, whole) + 1)
+                yield (block if block[-1] == "\n" else block + "\n").encode(errors="surrogateescape")
+
+    @property
+    def progress(self) -> float:
+        """From 0 to 1; safe to read from another thread."""
+        try:
+            return min(self._raw.tell() / self._size, 1.0) if self._raw and self._size else 0.0
+        except ValueError:  # it is closed
+            return 1.0
+
+    @contextmanager
+    def _opened(self) -> Iterator[io.TextIOWrapper]:
         compressor = COMPRESSORS.get(self.path.suffix.lower())
-        size = self.path.stat().st_size
-        with self.path.open("rb") as raw:
-            stream = compressor.open(raw) if compressor else raw
+        with self.path.open("rb") as self._raw:
+            self._size = self.path.stat().st_size
+            stream = compressor.open(self._raw) if compressor else self._raw
             with io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape") as text:
                 try:
-                    while line := text.readline(MAX_LINE + 1):
-                        self.line += 1
-                        if len(line) > MAX_LINE:
-                            raise self.error(f"the line is longer than {MAX_LINE:,} characters")
-                        if size and not self.line % 256:
-                            self.progress = min(raw.tell() / size, 1.0)
-                        yield line
+                    yield text
                 except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
                     raise self.error(f"the file is damaged: {error}", self.line + 1) from None
-        self.progress = 1.0
 
     def error(self, reason: str, line: int | None = None) -> UserError:
         """At `line`, which is by default the one read last; 0 is the file as a whole."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learners.trees.lanes import subroutine
+from learners.compiling import subroutine
 from learners.trees.tables import Array, Tables, plain, table
 
 CELLS_PER_ROW = 48  # on average; it only divides the budget

@@ -4,6 +4,7 @@ from collections import Counter
 from math import isnan
 from typing import NamedTuple
 
+from learners.compiling import subroutine
 from learners.trees.lanes import (
     BLOCK,
     LANES,
@@ -16,7 +17,6 @@ from learners.trees.lanes import (
     maximum,
     rough_log,
     store,
-    subroutine,
     total,
     where,
 )

@@ -8,6 +8,7 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from learners.arrays import nest, part
+from learners.compiling import kernel, subroutine
 from learners.contract import LEARN, Batch, State
 from learners.pruned_sets import classes
 from learners.pruned_sets.buffer import Buffer, RowBuffer, is_crowded, keep_row
@@ -22,12 +23,10 @@ from learners.trees.lanes import (
     add,
     clip,
     fill,
-    kernel,
     load,
     maximum,
     read_block,
     store,
-    subroutine,
     total,
     where,
     write_block,

@@ -2,8 +2,9 @@
 
 from math import inf
 
+from learners.compiling import signed, subroutine, unsigned
 from learners.trees.forest import Forest, afford
-from learners.trees.lanes import copy_row, load, signed, store, subroutine, unsigned
+from learners.trees.lanes import copy_row, load, store
 from learners.trees.tables import Record
 
 MISSING = -inf  # the cut of the bin of missing values

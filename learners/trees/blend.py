@@ -7,6 +7,7 @@ and a `ridge` holds back.
 from math import sqrt
 from typing import NamedTuple
 
+from learners.compiling import subroutine
 from learners.trees.lanes import (
     BLOCK,
     Lanes,
@@ -17,7 +18,6 @@ from learners.trees.lanes import (
     read_block,
     sigmoid,
     store,
-    subroutine,
     total,
     where,
 )

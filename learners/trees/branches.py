@@ -1,8 +1,9 @@
 """Puts a branch in the place of a leaf, and a leaf in the place of a branch."""
 
+from learners.compiling import kernel, signed, subroutine
 from learners.trees.bins import MISSING, free_run
 from learners.trees.forest import Forest
-from learners.trees.lanes import add, copy_row, kernel, load, minimum, signed, store, subroutine
+from learners.trees.lanes import add, copy_row, load, minimum, store
 from learners.trees.pairs import link_pair, listed_pair, open_directory
 from learners.trees.tables import Array, Record
 

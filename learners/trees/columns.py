@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from learners.compiling import signed, subroutine, unsigned
 from learners.contract import Batch
-from learners.trees.lanes import signed, subroutine, unsigned
 from learners.trees.tables import Array, Record, Tables, plain, table
 
 LARGEST_SCALED = 4.0

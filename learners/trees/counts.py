@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from learners.trees.lanes import BLOCK, Lanes, add, fill, load, rough_log, subroutine
+from learners.compiling import subroutine
+from learners.trees.lanes import BLOCK, Lanes, add, fill, load, rough_log
 from learners.trees.tables import Array, Record, plain, table
 
 SMOOTHING = 0.3

@@ -4,7 +4,7 @@ from math import log, sqrt
 
 import numpy as np
 
-from learners.trees.lanes import subroutine
+from learners.compiling import subroutine
 from learners.trees.tables import Record
 
 PAGE_HINKLEY = np.dtype([("count", "f4"), ("mean", "f4"), ("variance", "f4"), ("excess", "f4")])

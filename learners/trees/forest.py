@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from learners.compiling import subroutine
 from learners.contract import Batch
 from learners.trees.columns import Columns
 from learners.trees.drift import PAGE_HINKLEY, page_hinkley
-from learners.trees.lanes import BLOCK, subroutine
+from learners.trees.lanes import BLOCK
 from learners.trees.tables import Array, Record, plain, table
 
 CELLS_PER_PAIR = 12  # at most, in the index

@@ -128,7 +128,7 @@ class Grower:
         return self.room - sum([self.tables.sizes[pool] * size for pool, size in self.row_bytes.items()])
 
     def _make_room(self, pool: str, rows: int) -> None:
-        """Growing copies what is in use, so a large pool takes at once all the address space that it may need."""
+        """Growing copies what is in use, so a large pool soon takes all the address space it may need."""
         tables, size = self.tables, self.tables.sizes[pool]
         if size + rows > tables.capacity[pool]:
             ample = min(

@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from annotated_types import Ge, Le
 
+from learners.compiling import kernel, subroutine
 from learners.contract import LEARN, SCORE, Batch
 from learners.trees import blend, counts, inputs, neighbours
 from learners.trees.blend import Blend, blended, learn_blend
@@ -14,17 +15,7 @@ from learners.trees.columns import Columns, close_row, open_row
 from learners.trees.counts import Counts, count
 from learners.trees.forest import Forest, can_take, descend, watch_loss
 from learners.trees.inputs import Inputs, select, weigh
-from learners.trees.lanes import (
-    fill,
-    kernel,
-    load,
-    read_block,
-    sigmoid,
-    store,
-    subroutine,
-    where,
-    write_block,
-)
+from learners.trees.lanes import fill, load, read_block, sigmoid, store, where, write_block
 from learners.trees.learner import Share, TreeLearner, TreeParameters
 from learners.trees.logistic import NEGLIGIBLE, Prior, forecast, update
 from learners.trees.neighbours import Memory, find_nearest, remember, window_size

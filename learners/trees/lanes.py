@@ -11,30 +11,19 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, njit, types
+from numba import extending, types
 from numba.core import cgutils
 from numba.core.typeconv import Conversion
 from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
 
-from learners.compiling import OPTIONS, compiled
+from learners.compiling import subroutine
 
 LANES = 16
 BLOCK = ("f4", LANES)  # as the field of a record
 
-# Kernels allocate nothing, so they can do without reference counts, which cost more than the arithmetic.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True}
-kernel: Callable[[Any], Any] = partial(compiled, **_OPTIONS)
-_njit: Any = njit
-# Only kernels can call a subroutine.
-subroutine: Callable[[Any], Any] = _njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS, **_OPTIONS)
-
 intrinsic: Callable[[Any], Any] = extending.intrinsic
 
 Lanes = Any  # exists only in compiled code
-# Casts. numba widens every other sum to 64 bits, and tests every signed index for being negative.
-single: Any = np.float32
-signed: Any = np.intp
-unsigned: Any = np.uintp
 
 _INT = ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_INT, LANES)

@@ -8,20 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learners.trees.lanes import (
-    BLOCK,
-    Lanes,
-    absolute,
-    add,
-    fill,
-    load,
-    sigmoid,
-    sqrt,
-    store,
-    subroutine,
-    total,
-    where,
-)
+from learners.compiling import subroutine
+from learners.trees.lanes import BLOCK, Lanes, absolute, add, fill, load, sigmoid, sqrt, store, total, where
 from learners.trees.tables import Array, Record
 
 NEGLIGIBLE = 0.04  # a block's gradient that is not worth a pass over its weights

@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, NamedTuple
 import numpy as np
 from annotated_types import Gt, Le
 
+from learners.compiling import kernel, subroutine
 from learners.contract import LEARN, Batch
 from learners.settings import Task
 from learners.trees.columns import Columns, close_row, open_row
@@ -18,11 +19,9 @@ from learners.trees.lanes import (
     add,
     clip,
     fill,
-    kernel,
     load,
     read_block,
     store,
-    subroutine,
     total,
     where,
     write_block,

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learners.trees.lanes import BLOCK, LANES, Lanes, fill, lane, load, store, subroutine, total, where
+from learners.compiling import subroutine
+from learners.trees.lanes import BLOCK, LANES, Lanes, fill, lane, load, store, total, where
 from learners.trees.tables import Array, plain, table
 
 BUCKETS = 1024

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from learners.compiling import subroutine
 from learners.trees import lanes
 from learners.trees.counts import Counts, evidence
 from learners.trees.forest import Forest
@@ -20,7 +21,6 @@ from learners.trees.lanes import (
     read_block,
     sigmoid,
     store,
-    subroutine,
     total,
     where,
     write_block,

@@ -5,8 +5,9 @@ A column's first slot is its own number, so the leaf's common columns lie togeth
 A leaf that outgrows its stretch takes one twice as long, and leaves the old one unused until `link_pairs`.
 """
 
+from learners.compiling import kernel, signed, subroutine, unsigned
 from learners.trees.forest import Forest, afford
-from learners.trees.lanes import kernel, prefetch, signed, subroutine, unsigned
+from learners.trees.lanes import prefetch
 from learners.trees.tables import Array, Record
 
 

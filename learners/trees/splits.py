@@ -2,19 +2,10 @@
 
 from math import sqrt
 
+from learners.compiling import signed, subroutine
 from learners.trees.bins import MISSING
 from learners.trees.forest import Forest
-from learners.trees.lanes import (
-    Lanes,
-    fill,
-    load,
-    log,
-    prefetch,
-    signed,
-    store,
-    subroutine,
-    total,
-)
+from learners.trees.lanes import Lanes, fill, load, log, prefetch, store, total
 from learners.trees.pairs import listed_pair
 from learners.trees.tables import Array
 from learners.trees.targets import per_spread

@@ -2,20 +2,10 @@
 
 from math import isnan
 
+from learners.compiling import single, subroutine
 from learners.trees.bins import MISSING, find_bin
 from learners.trees.forest import Forest
-from learners.trees.lanes import (
-    Lanes,
-    absolute,
-    add,
-    largest,
-    load,
-    read_block,
-    single,
-    store,
-    subroutine,
-    where,
-)
+from learners.trees.lanes import Lanes, absolute, add, largest, load, read_block, store, where
 from learners.trees.pairs import add_pair
 from learners.trees.splits import is_ripe
 from learners.trees.tables import Array, Record

@@ -1,5 +1,6 @@
 """Running means and spreads of the targets."""
 
+from learners.compiling import subroutine
 from learners.trees.forest import Forest
 from learners.trees.lanes import (
     Lanes,
@@ -12,7 +13,6 @@ from learners.trees.lanes import (
     read_block,
     sqrt,
     store,
-    subroutine,
     where,
 )
 from learners.trees.tables import Array, Record

@@ -12,8 +12,7 @@ from learners.neighbours.rules import KEEP_ALL
 from learners.records import Record, Schema
 from learners.refit import Refit
 from pipelines.experiments.dataset import Dataset, training_batch
-from producers import arff
-from producers.arff.writer import label_file
+from producers.arff import writer
 from producers.textfile import plain_name
 
 
@@ -43,8 +42,8 @@ def check_output(path: Path, inputs: Sequence[Path]) -> None:
         raise UserError(f"{path}: there is no folder {path.parent}")
     if plain_name(path).suffix.lower() != ".arff":
         raise UserError(f"{path}: the output is ARFF, so its name must end in .arff")
-    theirs = [*inputs, *map(label_file, inputs)]
-    for written in filter(Path.exists, (path, label_file(path))):
+    theirs = [*inputs, *map(writer.label_file, inputs)]
+    for written in filter(Path.exists, (path, writer.label_file(path))):
         if any(map(written.samefile, filter(Path.exists, theirs))):
             raise UserError(f"{path} would overwrite an input or its label file; choose another name")
 
@@ -54,4 +53,4 @@ def write(path: Path, schema: Schema, records: list[Record]) -> None:
     features = [record.get("features", {}) for record in records]
     names = {*schema.get("features", ())}.union(*features)
     sparse = 2 * sum(map(len, features)) < len(names) * len(records)
-    arff.write(path, schema, records, sparse=sparse, xml=True)
+    writer.write(path, schema, records, sparse=sparse, xml=True)

@@ -22,7 +22,7 @@ SNAPSHOT_AGE_SECONDS = 300  # retention must not delete the input that a replay 
 SNAPSHOT_BYTES_A_SECOND = 100e6  # a rough cost, to weigh against that of a replay
 REPLAY_SECONDS = (1.0, 4.0)  # a snapshot is due when a replay costs 20 times as much, within these bounds
 
-# Python runs one thread at a time anyway, and stages that take turns spend a fifth less than ones that contend.
+# Python runs one thread at a time anyway, and stages that take turns spend less than ones that contend.
 INTERPRETER = threading.Lock()
 
 logger = logging.getLogger(__name__)

@@ -1,13 +1,24 @@
 """How the values of each attribute are read, by its type and by whether it is a label."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from learners.settings import Task
 from producers.arff.header import Attribute, Kind
-from producers.arff.rows import Column
+from producers.arff.parser import BITS, NUMBERS, WORDS
 from producers.record import BadRecord, show
 from producers.values import TRUTH, iso_date, java_date, number
+
+
+class Column(NamedTuple):
+    name: str
+    read: Callable[[str], Any]
+    is_label: bool = False
+    omitted: Any = 0  # what a sparse row means by leaving it out
+
+    @property
+    def holds(self) -> int:
+        return NUMBERS if self.read is number else BITS if self.read is bit else WORDS
 
 
 def feature_column(attribute: Attribute) -> Column:
@@ -24,7 +35,7 @@ def feature_column(attribute: Attribute) -> Column:
 def label_column(attribute: Attribute, task: Task) -> Column:
     name, _, kind, values = attribute
     if kind is Kind.NUMERIC:
-        column = Column(name, number) if task is Task.REGRESSION else Column(name, bit, binary=True)
+        column = Column(name, number) if task is Task.REGRESSION else Column(name, bit)
     elif kind is Kind.NOMINAL and task is Task.REGRESSION:
         column = nominal_column(attribute, number)
     elif kind is Kind.NOMINAL and len(values) <= 2 and all(value.lower() in TRUTH for value in values):
@@ -44,7 +55,7 @@ def nominal_column(attribute: Attribute, meaning: Callable[[str], Any]) -> Colum
     meanings = {value: meaning(value) for value in attribute.values}
     omitted = meanings[attribute.values[0]]
     if meanings == {"0": 0, "1": 1}:
-        return Column(attribute.name, bit, omitted=omitted, binary=True)
+        return Column(attribute.name, bit, omitted=omitted)
 
     def read(text: str) -> Any:
         try:

@@ -3,9 +3,8 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from producers.arff.tokens import tokenise, unquote
+from producers.arff.tokens import Cursor, unquote
 from producers.record import BadRecord, as_name, show
-from producers.textfile import TextFile
 
 
 class Kind(Enum):
@@ -32,13 +31,13 @@ class Header(NamedTuple):
     attributes: list[Attribute]
 
 
-def read_header(file: TextFile) -> Header:
-    """Leaves `file` at the line after @data."""
-    relation, relation_line = "", 0
+def read_header(cursor: Cursor) -> Header:
+    """Leaves `cursor` at the line after @data."""
+    file, relation, relation_line = cursor.file, "", 0
     attributes: dict[str, Attribute] = {}
     with file.blame():
-        for line in file.lines:
-            if not (tokens := tokenise(line)):
+        while cursor.has_lines():
+            if not (tokens := cursor.take_line()):
                 continue
             keyword = tokens[0].lower()
             if keyword == "@attribute":

@@ -9,9 +9,8 @@ from learners.settings import Task
 from producers.arff.columns import feature_column, label_column
 from producers.arff.header import Header, Kind, read_header
 from producers.arff.labels import Hierarchy, find_labels
-from producers.arff.numeric import NumericRows
 from producers.arff.rows import Cells, Rows
-from producers.arff.tokens import tokenise
+from producers.arff.tokens import Cursor
 from producers.record import MAX_BYTES, MAX_FEATURES, MAX_LABELS, MAX_NAME, BadRecord, admit, show
 from producers.textfile import TextFile
 
@@ -25,7 +24,8 @@ class ArffReader:
     def __init__(self, path: Path, task: Task = Task.CLASSIFICATION, labels: str | None = None) -> None:
         self.file = TextFile(path)
         self.task = task
-        header = read_header(self.file)
+        self.cursor = Cursor(self.file)
+        header = read_header(self.cursor)
         parents = find_labels(self.file, header, labels)
         self.labels = list(parents)
         self.parents = {label: parent for label, parent in parents.items() if parent}
@@ -51,31 +51,18 @@ class ArffReader:
         self.room = -1 if self.texts else room_for_features(header, names)
 
     def __iter__(self) -> Iterator[Record]:
-        rows = Rows(self.columns)
-        shortcut = NumericRows(self.columns).read if NumericRows.suits(self.columns) else lambda line: None
-        flat = self.task is Task.CLASSIFICATION and not self.parents and not self.hierarchy and not self.texts
-        room = self.room
-        with self.file.blame():
-            for line in self.file.lines:
-                if row := shortcut(line):
-                    features, labels = row
-                    if len(features) > room:
-                        yield admit(self.record(features, labels), self.task)
-                    elif flat and "?" not in line:
-                        yield {"features": features, "labels": [*labels]}
-                    else:
-                        yield self.record(features, labels)
-                elif tokens := tokenise(line):
-                    yield admit(self.record(*rows.read(tokens)), self.task)
+        flat = self.task is Task.CLASSIFICATION and not self.parents and not self.hierarchy
+        rows = Rows(self.cursor, self.columns, self.record, self.room if flat else -1)
+        return chain.from_iterable(rows.batches())
 
-    def record(self, features: Cells, labels: Cells, weight: float | None = None) -> Record:
+    def record(self, features: Cells, labels: Cells, weight: float | None, in_range: bool) -> Record:
         record: Record = {"features": features}
         if texts := [text for name in self.texts if (text := features.pop(name, None)) is not None]:
             record["text"] = "\n".join(texts)
         record.update(self.truth(labels))
         if weight is not None:
             record["weight"] = weight
-        return record
+        return record if in_range and len(features) <= self.room else admit(record, self.task)
 
     def truth(self, cells: Cells) -> Record:
         """A row whose labels are all missing is unlabelled."""

@@ -1,65 +1,124 @@
-"""The tokens of a line of data, dense or sparse, as values."""
+"""The parser's arrays as rows of values by name, and its faults as messages."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+# ruff: noqa: B905 (zip with a keyword is slower)
 
-from producers.arff.tokens import unquote
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import orjson
+
+from learners.records import Record
+from producers.arff import parser
+from producers.arff.columns import Column
+from producers.arff.tokens import Cursor, decode, next_token, unquote
 from producers.record import BadRecord, show
 from producers.values import number
 
 Cells = dict[str, Any]  # by attribute; None is missing, and zeros are left out
-
-
-class Column(NamedTuple):
-    name: str
-    read: Callable[[str], Any]
-    is_label: bool = False
-    omitted: Any = 0  # what a sparse row means by leaving it out
-    binary: bool = False  # it reads 0 as 0, 1 as 1, and no other number
+Builder = Callable[[Cells, Cells, float | None, bool], Record]  # features, labels, weight, whether in range
+WEIGHT = Column("the weight", number)
+SHORT_TOKEN = 100  # bytes; the values of shorter ones are remembered
 
 
 class Rows:
-    def __init__(self, columns: list[Column]) -> None:
-        self.columns = columns
-        self.implied = [(place, column.omitted) for place, column in enumerate(columns) if column.omitted]
+    """`build` makes the records, but for those of bare numbers with no more than `plain` features."""
 
-    def read(self, tokens: list[str]) -> tuple[Cells, Cells, float | None]:
-        """The features, the labels and the weight."""
-        weight = None
-        if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
-            weight, tokens = read_token(Column("the weight", number), tokens[-2]), tokens[:-3]
-        features: Cells = {}
-        labels: Cells = {}
-        for column, value in self.sparse(tokens) if tokens[0] == "{" else self.dense(tokens):
-            if value != 0:
-                (labels if column.is_label else features)[column.name] = value
-        return features, labels, weight
+    def __init__(self, cursor: Cursor, columns: list[Column], build: Builder, plain: int) -> None:
+        self.cursor, self.columns, self.build, self.plain = cursor, [*columns, WEIGHT], build, plain
+        self.names = np.array([column.name for column in columns], object)
+        self.layout = layout = np.zeros(len(self.columns), parser.COLUMN)
+        layout["holds"] = [column.holds for column in self.columns]
+        layout["is_label"] = [column.is_label for column in self.columns]
+        implied = [place if column.omitted else len(columns) for place, column in enumerate(self.columns)]
+        layout["implied"] = np.minimum.accumulate(implied[::-1])[::-1]
+        self.features = np.flatnonzero(~layout["is_label"][:-1])
+        self.feature_names: list[str] = self.names[self.features].tolist()
+        self.all_features: Cells = dict.fromkeys(self.feature_names)
+        self.parsed = parser.room_for(len(columns))
+        self.recall = lru_cache(4096)(self._read)
 
-    def dense(self, tokens: list[str]) -> list[tuple[Column, Any]]:
-        if len(tokens) != len(self.columns):
-            raise BadRecord(f"the row has {len(tokens)} values for {len(self.columns)} attributes")
-        return list(zip(self.columns, map(read_token, self.columns, tokens), strict=True))
+    def batches(self) -> Iterator[Iterator[Record]]:
+        """Each must be used up before the next. The file's `line` is that of the last record."""
+        cursor = self.cursor
+        while cursor.has_lines():
+            before = cursor.file.line
+            cursor.at, count, lines, *fault = parser.parse(
+                cursor.text, cursor.at, self.layout, self.features, self.parsed
+            )
+            yield self._records(count)
+            cursor.file.line = before + lines
+            if fault[0]:
+                with cursor.file.blame():
+                    cursor.take_line()  # which raises what is wrong with its tokens
+                    raise BadRecord(self._explain(*fault))
 
-    def sparse(self, tokens: list[str]) -> list[tuple[Column, Any]]:
-        if tokens[-1] != "}" or len(tokens) % 2:
-            raise BadRecord("a sparse row must be {index value, index value}")
-        values, last = dict(self.implied), -1
-        for index, token in zip(tokens[1:-1:2], tokens[2:-1:2], strict=True):
-            place = int(index) if index.isdecimal() and len(index) < 18 else -1
-            if not 0 <= place < len(self.columns):
-                raise BadRecord(f"the index {show(index)} is not from 0 to {len(self.columns) - 1}")
-            if place <= last:
-                raise BadRecord(f"the index {place} follows {last}; indices must ascend")
-            values[place], last = read_token(self.columns[place], token), place
-        return [(self.columns[place], values[place]) for place in sorted(values)]
+    def _records(self, count: int) -> Iterator[Record]:
+        out, file, before = self.parsed, self.cursor.file, self.cursor.file.line
+        last = parser.Row(*out.rows[count].item())
+        if last.spelt:
+            values = out.values[: last.values]
+            values[np.isnan(values)] = orjson.loads(b"[%b]" % out.spelt[: last.spelt - 1].tobytes())
+        names = self.names[out.features[: last.features]].tolist()
+        labels, odd = self.names[out.labels[: last.labels]].tolist(), out.odd[: last.odd].tolist()
+        numbers, marks, plain = (out.values.data, out.integers.data), out.marks.data, self.plain
+        value = name = label = cell = 0  # where the row starts in each
+        for values_end, names_end, labels_end, odd_end, _, line, integral, inverted in out.rows[
+            1 : count + 1
+        ].tolist():
+            file.line = before + line
+            if inverted:  # filling a copy is quicker than growing a dict
+                features = self.all_features.copy()
+                for zero in names[name:names_end]:
+                    del features[zero]
+                features.update(
+                    zip(features if name < names_end else self.feature_names, numbers[integral][value:])
+                )
+            else:
+                features = dict(zip(names[name:names_end], numbers[integral][value:]))
+            if cell == odd_end and values_end - value <= plain:
+                yield {"features": features, "labels": labels[label:labels_end]}
+            else:
+                yield self._complete(
+                    features, dict(zip(labels[label:labels_end], marks[label:])), odd[cell:odd_end]
+                )
+            value, name, label, cell = values_end, names_end, labels_end, odd_end
 
+    def _complete(self, features: Cells, labels: Cells, odd: list[list[int]]) -> Record:
+        try:
+            weight, in_range, block = None, True, self.cursor.block
+            for place, start, stop in odd:
+                column = self.columns[place]
+                value = (self.recall if stop - start < SHORT_TOKEN else self._read)(place, block[start:stop])
+                in_range = in_range and type(value) is not float
+                if column is WEIGHT:
+                    weight = value
+                elif value == 0:
+                    del (labels if column.is_label else features)[column.name]
+                else:
+                    (labels if column.is_label else features)[column.name] = value
+            return self.build(features, labels, weight, in_range and weight is None)
+        except BadRecord as reason:
+            raise self.cursor.file.error(str(reason)) from None
 
-def read_token(column: Column, token: str) -> Any:
-    if token == "?":
-        return None
-    try:
-        if token in "{}":
-            raise BadRecord("a brace in a value needs quotes")
-        return column.read(unquote(token))
-    except BadRecord as reason:
-        raise BadRecord(f"{show(column.name)}: {reason}") from None
+    def _read(self, place: int, token: bytes) -> Any:
+        column = self.columns[place]
+        if not token or token == b"?":
+            return None if token else column.omitted
+        text = unquote(decode(token))
+        try:
+            return column.read(text)
+        except BadRecord as reason:
+            raise BadRecord(f"{show(column.name)}: {reason}") from None
+
+    def _explain(self, fault: int, start: int, place: int) -> str:
+        stop, width = next_token(self.cursor.text, start)[2], len(self.names)
+        token = self.cursor.block[start:stop].decode(errors="replace")
+        return {
+            parser.BAD_LENGTH: f"the row has {place + 1} values for {width} attributes",
+            parser.BAD_SPARSE: "a sparse row must be {index value, index value}",
+            parser.BAD_INDEX: f"the index {show(token)} is not from 0 to {width - 1}",
+            parser.BAD_ORDER: f"the index {token} follows {place}; indices must ascend",
+            parser.BAD_BRACE: "a brace in a value needs quotes",
+        }[fault]

@@ -1,5 +1,6 @@
 """Example records as an ARFF file that MEKA loads, with the XML file that Mulan needs."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -9,8 +10,14 @@ from learners.errors import UserError
 from learners.files import replacing
 from learners.records import Record, Schema
 from learners.settings import Task
-from producers.arff.tokens import quote
 from producers.textfile import COMPRESSORS, plain_name
+
+NEEDS_QUOTES = re.compile(r"""[\s,{}%'"\\]|\A\??\Z""")
+ESCAPED = str.maketrans({"\n": "\\n", "\r": "\\r", "\t": "\\t", "\\": "\\\\", "'": "\\'"})
+
+
+def quote(text: str) -> str:
+    return f"'{text.translate(ESCAPED)}'" if NEEDS_QUOTES.search(text) else text
 
 
 def write(

@@ -1,28 +1,55 @@
 import bz2
 import gzip
 import lzma
+import re
 import tracemalloc
-from unittest.mock import patch
 
 import arff as liac
+import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from learners.errors import UserError
 from learners.settings import Task
-from producers.arff import ArffReader, write
-from producers.arff.numeric import NumericRows
+from producers.arff.reader import ArffReader
+from producers.arff.tokens import unquote
+from producers.arff.writer import write
 from producers.generate import GeneratedStream, Shape
 
 HEAD = "@relation 'r: -C 2'\n@attribute a {0,1}\n@attribute b {0,1}\n@attribute x numeric\n"
 
 
-def outcome(path, task):
-    try:
-        return [(record, list(record["features"])) for record in ArffReader(path, task)]
-    except UserError as error:
-        return str(error)
+TOKEN = re.compile(
+    r"""[ \t]*,?[ \t]*([^ \t,{}%'"][^ \t,{}%]*|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|%.*|[{},'"])"""
+)
+
+
+def naive_row(line, columns):
+    """A slow, obvious parser: the non-zero values by name, and the weight. Raises ValueError."""
+    tokens = [token for token in TOKEN.findall(line.strip()) if token[0] != "%"]
+    while tokens[-1:] == [","]:
+        tokens.pop()
+    weight = None
+    if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
+        weight, tokens = None if tokens[-2] == "?" else float(unquote(tokens[-2])), tokens[:-3]
+    cells = dict(enumerate(tokens))
+    if tokens[0] == "{":
+        indices = tokens[1:-1:2]
+        cells = dict(zip(map(int, indices), tokens[2:-1:2], strict=True))
+        sound = (
+            tokens[-1] == "}" and "".join(indices).isdecimal() == bool(indices) and len(cells) == len(indices)
+        )
+        if not sound or list(cells) != sorted(cells) or max(cells, default=0) >= len(columns):
+            raise ValueError
+    elif len(tokens) != len(columns):
+        raise ValueError
+    if set(cells.values()) & set("{},'\""):
+        raise ValueError
+    values = {column.name: column.omitted for column in columns}
+    for place, token in cells.items():
+        values[columns[place].name] = None if token == "?" else columns[place].read(unquote(token))
+    return {name: value for name, value in values.items() if value != 0}, weight
 
 
 SOUND = st.sampled_from(["0", "1", "1", "1", "1.0"])
@@ -50,6 +77,7 @@ ODD = st.sampled_from(
         "",
         " 1",
         "1 1",
+        "0.12345678901234567",
     ]
 )
 VALUES = st.one_of(SOUND, SOUND, SOUND, ODD)
@@ -63,16 +91,56 @@ SPARSE = st.builds(
 )
 
 
-@settings(max_examples=400)
+@settings(max_examples=1000)
 @given(
-    DENSE | SPARSE, st.sampled_from(["numeric", "{0,1}", "{1,0}", "{u,1}", "string"]), st.sampled_from(Task)
+    DENSE | SPARSE,
+    st.sampled_from(["", "", "", ",{2}", " {0.5},", ",, % note", "{", ",{x}"]),
+    st.sampled_from(["numeric", "{0,1}", "{1,0}", "{u,1}", "string"]),
+    st.sampled_from(Task),
 )
-def test_the_shortcut_for_numbers_changes_no_row_and_no_error(tmp_path_factory, line, last, task):
+def test_a_line_is_read_or_refused_as_by_a_naive_parser(tmp_path_factory, line, ending, last, task):
     path = tmp_path_factory.getbasetemp() / "row.arff"
-    path.write_text(f"{HEAD}@attribute y {last}\n@data\n{line}\n")
-    with patch.object(NumericRows, "read", lambda self, line: None):
-        expected = outcome(path, task)
-    assert outcome(path, task) == expected
+    path.write_text(f"{HEAD}@attribute y {last}\n@data\n{line}{ending}\n")
+    reader = ArffReader(path, task)
+    assume(line.strip(", "))
+    try:
+        cells, weight = naive_row(line + ending, reader.columns)
+        labels = {name: cells.pop(name) for name in "ab" if name in cells}
+        expected = reader.record(cells, labels, weight, in_range=False)
+    except ValueError:
+        with pytest.raises(UserError, match="line 7"):
+            list(reader)
+    else:
+        assert [(row, list(row["features"])) for row in reader] == [(expected, list(expected["features"]))]
+
+
+@given(
+    st.lists(
+        st.from_regex(
+            r"[-+]?\d{0,19}(\.\d{0,19})?([eE]-?[01]?\d)?", fullmatch=True, alphabet="0123456789+-.eE"
+        )
+    )
+)
+def test_numbers_are_read_as_python_reads_them(tmp_path_factory, spellings):
+    spellings = [text for text in spellings if re.match(r"[-+]?\.?\d", text) and abs(float(text)) <= 1e30]
+    path = tmp_path_factory.getbasetemp() / "numbers.arff"
+    path.write_text(f"{HEAD}@data\n" + "".join(f"0,1,{text}\n" for text in spellings))
+    assert [row["features"].get("x", 0) for row in ArffReader(path)] == list(map(float, spellings))
+
+
+@pytest.mark.parametrize("zeros", [0.0, 0.1, 0.9])
+@pytest.mark.parametrize("sparse", [False, True])
+def test_rows_and_line_numbers_hold_across_blocks(tmp_path, zeros, sparse):
+    random, names = np.random.default_rng(0), [f"x{column}" for column in range(40)]
+    values = random.normal(size=(900, 40)) * (random.random((900, 40)) >= zeros)
+    values[::3], values[1::3] = (values[::3] * 99).round(), values[1::3].round(5)
+    rows = [{name: value for name, value in zip(names, row, strict=True) if value} for row in values.tolist()]
+    records = [{"features": row, "labels": ["a"] * (len(row) % 2)} for row in rows]
+    write(path := tmp_path / "a.arff", {"labels": ["a"], "features": names}, records, sparse=sparse)
+    assert list(ArffReader(path)) == records
+    path.write_text(text := path.read_text().replace("\n", "\n% note\n\n") + "1,1\n")
+    with pytest.raises(UserError, match=f"line {len(text.splitlines())}: the row has 2 values"):
+        list(ArffReader(path))
 
 
 @pytest.mark.parametrize("name", ["emotions.arff", "birds-train.arff", "Enron.arff.bz2"])
@@ -153,13 +221,14 @@ def test_a_row_of_numbers_may_be_too_large_by_its_names(rows_of):
 
 
 def test_memory_does_not_grow_with_the_rows(tmp_path):
-    GeneratedStream(Shape(rows=20_000, features=50)).write(tmp_path / "a.arff")
+    GeneratedStream(Shape(rows=60_000, features=50)).write(tmp_path / "a.arff")
+    next(iter(ArffReader(tmp_path / "a.arff")))  # loads the kernels
     tracemalloc.start()
     rows = sum(1 for _ in ArffReader(tmp_path / "a.arff"))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert rows == 20_000
-    assert peak < 600_000 < (tmp_path / "a.arff").stat().st_size
+    assert rows == 60_000
+    assert peak < 2_000_000 < (tmp_path / "a.arff").stat().st_size
 
 
 NAMES = st.text("ab ,{}%'\"\\?\t\n@é\x0b", min_size=1, max_size=4)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from learners.errors import UserError
-from producers.arff import ArffReader
+from producers.arff.reader import ArffReader
 
 CASES = sorted((Path(__file__).parent / "arff-cases").glob("*.arff"))
 
