@@ -1,5 +1,6 @@
 """Every learner on generated streams of many shapes, from records to metrics, as `isoup evaluate` runs it."""
 
+import gc
 import time
 from collections.abc import Iterator
 
@@ -11,6 +12,7 @@ from learners.records import Record
 from learners.registry import LEARNERS
 from learners.settings import ModelSettings
 from producers.generate import GeneratedStream, Shape
+from producers.source import delay_labels
 
 
 def streams() -> Iterator[tuple[str, list[Record]]]:
@@ -22,6 +24,7 @@ def streams() -> Iterator[tuple[str, list[Record]]]:
         "Dense, 120 × 101": Shape(rows=20_000, features=120, labels=101, dense=True),
     }.items():
         yield name, list(GeneratedStream(shape).records())
+    yield "Late labels", list(delay_labels(GeneratedStream(Shape(rows=20_000)).examples(), 1000))
     yield (
         "Long text",
         list(map(as_text, GeneratedStream(Shape(rows=4000, features=50_000, words=2000)).records())),
@@ -47,6 +50,7 @@ def main() -> None:
     header = ["Learner"]
     for name, records in streams():
         header.append(name)
+        gc.freeze()  # a stream does not hold all its records, so the collector must not be timed on them
         for learner, row in table.items():
             row.append(rows_a_second(learner, records, arguments.seconds))
     print_table(

@@ -67,8 +67,11 @@ class Refit:
             self.learnt += len(taken)
             if len(taken) < due:
                 return Outcome(scores, np.zeros(len(scores), np.bool_))
-            self.fitted.fit(self.window.batch(batch.columns))
+            self.refit(self.window.batch(batch.columns))
             start = stop
+
+    def refit(self, window: Batch) -> None:
+        self.fitted.fit(window)
 
     def next_fit(self) -> int:
         early = 2

@@ -2,11 +2,22 @@
 
 from learners.bayes.naive import Nbmlc
 from learners.bayes.weighted import WeightedBayes
+from learners.contract import Batch
 from learners.refit import Refit
 
 __all__ = ["CaWnb", "Nbmlc"]
 
 
 class CaWnb(Refit):
+    """The search costs a hundred times the rest, and its weights keep, so few refits repeat it."""
+
+    fitted: WeightedBayes
     Parameters = WeightedBayes.Parameters
     method = WeightedBayes
+
+    def refit(self, window: Batch) -> None:
+        refits, period = self.learnt // self.period, self.fitted.parameters.search_period
+        if refits % period == 0 or (refits < period and refits.bit_count() == 1):
+            self.fitted.fit(window)
+        else:
+            self.fitted.fit_densities(window)

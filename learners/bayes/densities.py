@@ -3,13 +3,12 @@
 Statistics are kept for non-zero values only. The zeros of a class are its total less the rest.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.compiling import compiled
+from learners.compiling import compiled, subroutine
 from learners.ranges import HIGH, KNOWN, LOW, SCALE, TOTAL, Ranges
 
 GAUSSIAN, CAUCHY, DISCRETE = range(3)
@@ -18,6 +17,7 @@ MISSING, COUNT, MEAN, SQUARES = range(4)
 FIRST_BIN = 2
 QUARTILE_SQUARED = 0.6745**2  # a Cauchy density gets the quartiles of the Gaussian
 STRONGEST = 1e6  # the most evidence that one value gives, so that sums stay finite and precise
+ROOT_HALF_BITS = int(np.sqrt(0.5).view(np.int64))
 
 Numbers = NDArray[np.float64]
 Moments = tuple[float, float, float]  # count, mean and sum of squared deviations
@@ -32,31 +32,32 @@ class Statistics(NamedTuple):
     grids: Numbers  # [column, LOW or HIGH]: the range that its bins divide
 
 
-@compiled
+@subroutine
 def add_value(
     statistics: Statistics, column: int, value: float, labels: NDArray[np.float32], weight: float
 ) -> None:
-    """Count a value in its class of each known label. The ranges must have observed it."""
+    """Count a value in its class of each known label. The ranges and the grid must cover it."""
     fields, slot = statistics.fields[column], 0
     if statistics.density == DISCRETE:
-        regrid(statistics, column)
         slot = bin_of(statistics.grids, column, len(fields) - FIRST_BIN, value)
-    for label in range(len(labels)):
-        if np.isnan(labels[label]):
-            continue
-        side = int(labels[label] > 0)
-        fields[MISSING if np.isnan(value) else COUNT, side, label] += weight
+    for side in range(2):  # with no branch on a label, so that the loops vectorise
+        counts = fields[MISSING if np.isnan(value) else COUNT, side]
+        for label in range(len(labels)):
+            counts[label] += weight * (labels[label] == side)
         if np.isnan(value):
             continue
         if statistics.density == DISCRETE:
-            fields[FIRST_BIN + slot, side, label] += weight
-        else:
-            deviation = value - fields[MEAN, side, label]
-            fields[MEAN, side, label] += deviation * (weight / fields[COUNT, side, label])
-            fields[SQUARES, side, label] += weight * deviation * (value - fields[MEAN, side, label])
+            for label in range(len(labels)):
+                fields[FIRST_BIN + slot, side, label] += weight * (labels[label] == side)
+            continue
+        means, squares = fields[MEAN, side], fields[SQUARES, side]
+        for label in range(len(labels)):
+            step = (value - means[label]) * weight * (labels[label] == side)
+            means[label] += step / max(counts[label], 1e-300)
+            squares[label] += step * (value - means[label])
 
 
-@compiled
+@subroutine
 def bin_of(grids: Numbers, column: int, bins: int, value: float) -> int:
     """Bins are equally wide and include their upper edge; the outer two take all beyond."""
     place = bins * (value - grids[column, LOW]) / (grids[column, HIGH] - grids[column, LOW])
@@ -86,7 +87,7 @@ def regrid(statistics: Statistics, column: int) -> None:
                 counts[max(upper - 1, 0), side, label] += (1 - share) * old[slot, side, label]
 
 
-@compiled
+@subroutine
 def weigh(statistics: Statistics, column: int, value: float, own: Numbers, out: Numbers) -> None:
     """Write a value's evidence to `out`, leaving out its own row, whose weight is `own[class, label]`."""
     table, fields, totals = statistics.ranges.table, statistics.fields[column], statistics.totals
@@ -102,7 +103,7 @@ def weigh(statistics: Statistics, column: int, value: float, own: Numbers, out: 
         weigh_moments(fields, totals, own, statistics.smoothing, value, statistics.density == CAUCHY, out)
 
 
-@compiled
+@subroutine
 def weigh_flag(fields: Numbers, totals: Numbers, own: Numbers, m: float, is_set: bool, out: Numbers) -> None:
     """For a column of zeros and ones. The M-estimate leans to the overall rate, which suits rare words."""
     for label in range(len(out)):
@@ -114,7 +115,7 @@ def weigh_flag(fields: Numbers, totals: Numbers, own: Numbers, m: float, is_set:
         out[label] = log_ratio(alike_yes, yes, alike_no, no, m, rate) if alike_no + alike_yes > 0 else 0.0
 
 
-@compiled
+@subroutine
 def weigh_bin(
     fields: Numbers, totals: Numbers, own: Numbers, m: float, slot: int, has_zero: bool, out: Numbers
 ) -> None:
@@ -133,14 +134,14 @@ def weigh_bin(
         )
 
 
-@compiled
+@subroutine
 def log_ratio(alike_yes: float, yes: float, alike_no: float, no: float, m: float, rate: float) -> float:
     """Of the M-estimates (equation 2) of a value's probability in the two classes."""
     ratio = (max(alike_yes, 0.0) + m * rate) * (no + m) / ((max(alike_no, 0.0) + m * rate) * (yes + m))
-    return bounded(np.log(ratio))
+    return bounded(_log(ratio))
 
 
-@compiled
+@subroutine
 def weigh_moments(
     fields: Numbers, totals: Numbers, own: Numbers, m: float, value: float, cauchy: bool, out: Numbers
 ) -> None:
@@ -154,12 +155,12 @@ def weigh_moments(
         z_yes, precision_yes = standardised(pooled(yes, imagined), value)
         if cauchy:
             tails = (QUARTILE_SQUARED + z_no) / (QUARTILE_SQUARED + z_yes)
-            out[label] = bounded(np.log(np.sqrt(precision_yes / precision_no) * tails))
+            out[label] = bounded(_log(np.sqrt(precision_yes / precision_no) * tails))
         else:
-            out[label] = bounded((np.log(precision_yes / precision_no) + z_no - z_yes) / 2)
+            out[label] = bounded((_log(precision_yes / precision_no) + z_no - z_yes) / 2)
 
 
-@partial(compiled, inline="always")
+@subroutine
 def class_moments(
     fields: Numbers, totals: Numbers, own: Numbers, side: int, label: int, value: float
 ) -> Moments:
@@ -171,24 +172,35 @@ def class_moments(
     return pooled(moments, (-own[side, label], value, 0.0)) if own[side, label] else moments
 
 
-@compiled
+@subroutine
 def pooled(one: Moments, other: Moments) -> Moments:
     """Two groups as one. A negative count takes a group out."""
     count, gap = one[0] + other[0], other[1] - one[1]
-    if count <= 0:
-        return 0.0, 0.0, 0.0
     share = other[0] / count
-    return count, one[1] + gap * share, max(one[2] + other[2] + gap * gap * one[0] * share, 0.0)
+    mean, squares = one[1] + gap * share, max(one[2] + other[2] + gap * gap * one[0] * share, 0.0)
+    return (count, mean, squares) if count > 0 else (0.0, 0.0, 0.0)
 
 
-@compiled
+@subroutine
 def standardised(moments: Moments, value: float) -> tuple[float, float]:
     """The squared z-score of a value, and the inverse of the variance."""
     precision = moments[0] / moments[2]
     return (value - moments[1]) ** 2 * precision, precision
 
 
-@compiled
+@subroutine
 def bounded(evidence: float) -> float:
     """NaN arises where nothing has varied yet, which is no evidence."""
     return 0.0 if np.isnan(evidence) else min(max(evidence, -STRONGEST), STRONGEST)
+
+
+@subroutine
+def _log(x: float) -> float:
+    """To 14 digits, in operations that vectorise, which a call to the C library does not."""
+    bits = np.float64(x).view(np.int64)
+    octave = (bits - ROOT_HALF_BITS) >> 52
+    near_one = np.int64(bits - (octave << 52)).view(np.float64)
+    ratio, series = (near_one - 1) / (near_one + 1), 0.0
+    for power in range(17, 0, -2):
+        series = series * (ratio * ratio) + 2 / power
+    return float(octave * np.log(2) + ratio * series) if x >= 0 else np.nan

@@ -79,6 +79,7 @@ class Nbmlc:
             "grids": np.zeros((0, 2)),
             "absent": np.zeros((0, 0), np.float32),
             "weights": np.zeros((0, self.voters)),
+            "usual_weights": np.ones(self.voters),  # of a column that is new
             "empty_row": np.zeros((self.voters, 0)),
             "credit": np.zeros(1, np.int64),
         }
@@ -114,7 +115,7 @@ class Nbmlc:
         arrays = self.arrays
         if columns > self.columns:
             arrays |= {name: with_room(arrays[name], columns) for name in BY_COLUMN}
-            arrays["weights"][self.columns : columns] = 1
+            arrays["weights"][self.columns : columns] = arrays["usual_weights"]
             self.columns = columns
         if labels != arrays["totals"].shape[1]:
             for name in ("totals", "fields", "absent", "empty_row"):
@@ -157,6 +158,8 @@ def process(
                 if not np.isnan(labels[label]):
                     statistics.totals[int(labels[label] > 0), label] += weight
             for at in range(batch.indptr[row], batch.indptr[row + 1]):
+                if statistics.density == DISCRETE:
+                    regrid(statistics, batch.indices[at])
                 add_value(statistics, batch.indices[at], batch.values[at], labels, weight)
             sums.credit[0] -= max(batch.indptr[row + 1] - batch.indptr[row], 1)
             if sums.credit[0] <= 0:

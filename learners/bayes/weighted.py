@@ -30,6 +30,7 @@ class Parameters(RefitParameters, naive.Parameters):
     fitness: Literal["brier", "hamming"] = "brier"
     leave_out: bool = True
     genes: Annotated[int, Interval(ge=1, le=10_000)] = 300
+    search_period: Annotated[int, Ge(1)] = 16
 
 
 class WeightedBayes(naive.Nbmlc):
@@ -73,10 +74,22 @@ class WeightedBayes(naive.Nbmlc):
             parameters.acceptance,
             random,
         )
-        weights = self.weights_of(population[: parameters.top]).T[genes]
-        self.sums.weights[: len(genes)] = weights if self.voters > 1 else weights.mean(axis=1, keepdims=True)
-        naive.add_up(self.sums)
+        weights = self.weights_of(population[: parameters.top]).T
+        weights = weights if self.voters > 1 else weights.mean(axis=1, keepdims=True)
+        self._set_weights(weights[genes], weights[-1])
         return None
+
+    def fit_densities(self, batch: Batch) -> None:
+        """Like `fit`, but the weights stay."""
+        weights, usual = self.sums.weights[: self.columns], self.arrays["usual_weights"]
+        super().fit(batch)
+        self._set_weights(weights, usual)
+
+    def _set_weights(self, weights: Numbers, usual: Numbers) -> None:
+        self.grow(len(weights), self.arrays["totals"].shape[1])
+        self.arrays["usual_weights"][:] = self.sums.weights[:] = usual
+        self.sums.weights[: len(weights)] = weights
+        naive.add_up(self.sums)
 
     def weights_of(self, population: Numbers) -> Numbers:
         """With d weights, the last gene g makes their sum d ** g."""

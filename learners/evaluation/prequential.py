@@ -32,6 +32,7 @@ from learners.vocabulary import numeric_features
 Event = tuple[int, float, Record | None]
 
 WEIGH_EVERY = 512  # records between measurements of the model's size; fixed, so that replays agree
+PLANNED_FEATURES = 100_000  # past which the plan is run, so that long rows take little memory
 SETTLE_AFTER = 50  # predictions in a row with no label, after which the last labels say nothing of the next
 
 
@@ -61,6 +62,8 @@ class Prequential:
             self.records += 1
             if self.records % WEIGH_EVERY == 0 or self.records.bit_count() == 1:
                 self._weigh()
+            elif self._features > PLANNED_FEATURES:
+                self._run()
             while self._finished:
                 yield self._finished.pop(0)
         self._run()
@@ -164,6 +167,7 @@ class Prequential:
         held.expired = 0
         if row:
             self._rows.append(row)
+            self._features += len(row.features)
             self.unlabelled = 0 if row.mode & LEARN else self.unlabelled + 1
 
     def _weigh(self) -> None:
@@ -173,6 +177,7 @@ class Prequential:
     def _begin(self) -> None:
         self._notes: list[tuple[str, int, float, int, int, int, float]] = []
         self._rows: list[Row] = []
+        self._features = 0
         self._unanswered: dict[str, tuple[Entry, int]] = {}
         self._refusals: dict[int, str] = {}
 

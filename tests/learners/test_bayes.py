@@ -208,3 +208,14 @@ def test_beyond_the_most_telling_words_all_share_one_weight():
     learner = learner_of("ca-wnb", genes=2, **QUICK)
     assert held_out_score(learner, words, targets) > 0.9
     assert len(set(np.delete(learner.fitted.sums.weights, [700, 1500]))) == 1
+
+
+def test_on_a_stream_every_refit_renews_the_densities_and_few_the_weights(misleading):
+    learner = learner_of("ca-wnb", period=30, window=60, search_period=4, **QUICK)
+    searches, refits, weights, totals = [], [], None, None
+    for refit in range(1, 10):
+        learner.process(batch_of(*(part[30 * refit : 30 * refit + 30] for part in misleading)))
+        fitted = learner.fitted
+        searches += [refit] * (not np.array_equal(weights, weights := fitted.sums.weights.copy()))
+        refits += [refit] * (not np.array_equal(totals, totals := fitted.statistics.fields.copy()))
+    assert (searches, refits) == ([1, 2, 4, 8], [*range(1, 10)])

@@ -4,7 +4,7 @@ from learners.conformance import CHECKS
 from learners.registry import LEARNERS
 from learners.settings import ModelSettings, Task
 
-QUICK = {"ca-wnb": {"population": 20, "generations": 10}}
+QUICK = {"ca-wnb": {"population": 20, "generations": 10, "period": 300}}
 SETTINGS = [ModelSettings(name, QUICK.get(name, {})) for name in LEARNERS] + [
     ModelSettings(name, task=Task.REGRESSION) for name in ("isoup-rt", "isoup-mt", "bag-rt", "bag-mt")
 ]
