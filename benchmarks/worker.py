@@ -5,22 +5,26 @@ A worker's time runs from its first assignment until no agent lags, so start-up 
 
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.common import Seconds, parser, print_table, rate, timed
+from benchmarks.common import Seconds, as_text, parser, print_table, rate, timed
 from benchmarks.rig import Rig, cpu_seconds, local_rig, output_of
 from learners.settings import ModelSettings
 from pipelines.cli.replay import send
 from pipelines.cli.source_options import SourceOptions
 from pipelines.cli.terminal import compile_kernels, result_of, say
+from pipelines.runtime.kafka.cluster import QUIET
 from pipelines.runtime.kafka.local.process import Child
 from pipelines.runtime.kafka.topics import Stream
+from producers.replay import replay
+from producers.source import Source, delay_labels
 from tests.fixtures.guarantee import Probe
 from tests.fixtures.kafka import read_json
 from tests.fixtures.workers import peak_megabytes
 
-CASES = {"1": (1, 1), "2": (1, 2), "2x2": (2, 2), "32": (1, 32)}  # workers, partitions
+CASES = {"1": (1, 1), "2": (1, 2), "2x2": (2, 2), "32": (1, 32), "tickets": (1, 1)}  # workers, partitions
 
 
 class Run(NamedTuple):
@@ -49,13 +53,25 @@ def follow(children: list[Child], first_line: str, done: Callable[[], bool]) -> 
     return Seconds(cpu, wall), megabytes
 
 
-def run_workers(rig: Rig, stream: Stream, count: int, partitions: int, rows: int) -> Run:
-    probe = Probe(rig.cluster, stream)
-    seconds, megabytes = follow([rig.worker(stream) for _ in range(count)], "has partitions", probe.caught_up)
+def run_workers(rig: Rig, stream: Stream, count: int, partitions: int, rows: int, *options: str) -> Run:
+    """`options` may name an input topic, last."""
+    routes = {"route": options[-1]} if options else {}
+    caught_up = partial(Probe(rig.cluster, stream).caught_up, **routes)
+    seconds, megabytes = follow(
+        [rig.worker(stream, *options) for _ in range(count)], "has partitions", caught_up
+    )
     result = result_of({each["partition"]: each for each in read_json(rig.cluster, stream.metrics)}.values())
     assert result["examples"] == rows
     name = f"{count} worker{'s' * (count > 1)}, {partitions} partition{'s' * (partitions > 1)}"
     return Run(name, rows, seconds, megabytes, result["measures"]["f1_micro"])
+
+
+def run_tickets(rig: Rig, source: Source) -> Run:
+    """Raw text in the user's own JSON, each row untagged at first and tagged 1,000 rows later."""
+    stream, topic, rows = rig.stream(1), rig.stream(1).examples, list(map(as_text, source.examples()))
+    replay(delay_labels(rows, 1000), {**rig.cluster.confluent(), "logger": QUIET}, topic, 1)
+    run = run_workers(rig, stream, 1, 1, len(rows), "--text-field", "text", "--input-topic", topic)
+    return run._replace(name="1 worker, raw text on your own topic, late labels")
 
 
 def run_peer(rig: Rig, stream: Stream, python: Path, rows: int) -> Run:
@@ -85,10 +101,13 @@ def main() -> None:
     with local_rig() as rig:
         for case in arguments.cases:
             workers, partitions = CASES[case]
-            stream = rig.stream(partitions)
             source = SourceOptions(data_dir=arguments.data_dir, repeat=arguments.passes).open(
                 arguments.dataset
             )
+            if case == "tickets":
+                runs.append(run_tickets(rig, source))
+                continue
+            stream = rig.stream(partitions)
             seconds, counts = timed(lambda: send(source, rig.cluster, stream, partitions))  # noqa: B023
             if case == "1":
                 runs.append(Run("`replay`, file to acknowledged", counts.rows, seconds))

@@ -40,7 +40,7 @@ def is_foreign(name: str) -> bool:
 def create(settings: ModelSettings) -> "Learner":
     """A learner that has learnt nothing yet."""
     if is_foreign(settings.learner):
-        from learners.foreign import adapt
+        from learners.foreign.loading import adapt
 
         return adapt(settings)
     if settings.learner not in LEARNERS:

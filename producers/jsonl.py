@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from learners.records import Record, Schema, has_content
-from producers.fields import ABSENT, Mapping, find
+from producers.documents import ABSENT, find
+from producers.fields import Mapping
 from producers.formats import Reading
 from producers.record import BadRecord, admit, decode, show
 from producers.textfile import TextFile, require_utf8

@@ -29,28 +29,17 @@ def limit(rule: Rule, positives: float, known: float, rows: int) -> float:
 
 @compiled
 def labelset_distance(kind: int, ours: Labels, theirs: Labels) -> float:
-    if kind == HAMMING:
-        return hamming(ours, theirs)
-    return jaccard(ours, theirs) if kind == JACCARD else levenshtein(ours, theirs)
+    """Hamming's is the share of the known labels that differ; Jaccard's, of those that either set has.
 
-
-@compiled
-def hamming(ours: Labels, theirs: Labels) -> float:
+    Two empty sets have no label in common, so their Jaccard distance is 1, as the paper's figures imply.
+    """
+    if kind == LEVENSHTEIN:
+        return levenshtein(ours, theirs)
     unequal = compared = 0
     for label in range(len(ours)):
         unequal += ours[label] + theirs[label] == 1
-        compared += ours[label] + theirs[label] >= 0
+        compared += ours[label] + theirs[label] >= (kind == JACCARD)
     return unequal / compared if compared else 1.0
-
-
-@compiled
-def jaccard(ours: Labels, theirs: Labels) -> float:
-    """Two empty sets have no label in common, so their distance is 1, as the paper's figures imply."""
-    unequal = either = 0
-    for label in range(len(ours)):
-        unequal += ours[label] + theirs[label] == 1
-        either += ours[label] + theirs[label] >= 1
-    return unequal / either if either else 1.0
 
 
 @compiled

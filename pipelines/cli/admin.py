@@ -14,8 +14,12 @@ def topics(
     name: StreamName,
     kafka: ClusterOptions,
     partitions: Partitions = None,
-    input_topic: Annotated[str | None, typer.Option(help="Your topic that the worker will read.")] = None,
-    labels_topic: Annotated[str | None, typer.Option(help="Your topic of late labels.")] = None,
+    input_topic: Annotated[
+        str | None, typer.Option(metavar="TOPIC", help="Your topic that the worker will read.")
+    ] = None,
+    labels_topic: Annotated[
+        str | None, typer.Option(metavar="TOPIC", help="Your topic of late labels.")
+    ] = None,
     replicas: Annotated[int, typer.Option(min=1, help="The replication factor.")] = 3,
     principal: Annotated[str, typer.Option(help="Whom the rights are for.")] = "User:isoup",
     as_json: AsJson = False,

@@ -14,7 +14,9 @@ STARTING = "Starting Kafka (the first start downloads 45 MB)"
 
 
 def broker(
-    port: Annotated[int, typer.Option(min=1, max=65535, help="The port on 127.0.0.1.")] = DEFAULT_PORT,
+    port: Annotated[
+        int, typer.Option(min=1, max=65535, metavar="PORT", help="The port on 127.0.0.1.")
+    ] = DEFAULT_PORT,
     data: Annotated[
         Path | None,
         typer.Option(

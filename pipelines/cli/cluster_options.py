@@ -34,7 +34,12 @@ Partitions = Annotated[
 @dataclass(frozen=True)
 class ClusterOptions:
     brokers: Annotated[
-        str | None, option(metavar="HOST:PORT", help="Kafka's address, or several with commas between.")
+        str | None,
+        option(
+            metavar="HOST:PORT",
+            show_default=f"127.0.0.1:{DEFAULT_PORT}; `run` starts its own",
+            help="Kafka's address, or several with commas between.",
+        ),
     ] = None
     kafka_config: Annotated[
         Path | None, option(metavar="FILE", help="Client properties, such as those for TLS and SASL.")

@@ -13,6 +13,7 @@ import typer
 from typer.models import OptionInfo
 
 from learners.errors import UserError
+from pipelines.cli.help_pages import placeholder
 
 KEYWORD = inspect.Parameter.KEYWORD_ONLY
 known_options: set[str] = set()
@@ -51,7 +52,7 @@ def with_variable(parameter: inspect.Parameter) -> inspect.Parameter:
         name = declared[0].split("/")[0][2:].replace("-", "_") if declared else parameter.name
         known_options.add(name)
         option = copy(option)
-        option.envvar, option.show_envvar = f"ISOUP_{name.upper()}", False
+        option.envvar, option.metavar = f"ISOUP_{name.upper()}", option.metavar or placeholder(kind)
     return parameter.replace(kind=KEYWORD, annotation=Annotated[kind, option])
 
 

@@ -18,7 +18,6 @@ def find_datasets(
     files: list[str] | None, preset: Preset, source: SourceOptions, task: Task
 ) -> tuple[list[Data], list[str]]:
     """The datasets, and a sentence on each of a paper's that is lacking."""
-
     found, lacking = {}, []
     for file in files or preset.datasets:
         try:
@@ -44,7 +43,6 @@ def find_datasets(
 
 def carry_out(runs: list[Run], store: Store, jobs: int) -> tuple[dict[tuple[str, str], Outcome], list[str]]:
     """The outcomes by dataset and learner, and a sentence on each run that failed."""
-
     outcomes, failures = {run.key: store.get(run) for run in runs}, []
     waiting = [run for run in runs if not outcomes[run.key]]
     if len(waiting) < len(runs):

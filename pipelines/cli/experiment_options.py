@@ -62,7 +62,11 @@ class LearnerOptions:
     task: Annotated[Task, option(help="Predict labels or real targets.")] = Task.CLASSIFICATION
     threshold: Annotated[
         str | None,
-        option(help="auto, per-label, cardinality, or a number.", show_default="auto; a paper's 0.5"),
+        option(
+            metavar="RULE",
+            help="auto, per-label, cardinality, or a number.",
+            show_default="auto; a paper's 0.5",
+        ),
     ] = None
     seed: Annotated[int, option(min=0, max=2**32 - 1, help="Seed of the splits and of the learners.")] = 0
 

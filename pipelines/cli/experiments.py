@@ -13,10 +13,9 @@ from pipelines.cli.experiment_options import LearnerOptions, SplitOptions, split
 from pipelines.cli.model_options import ModelOptions, option
 from pipelines.cli.source_options import FILE_HELP, FileArgument, SourceOptions
 from pipelines.cli.terminal import AsJson, compile_kernels, printable, progress_bar, show_result
+from pipelines.experiments.baseline import BASELINE, MAJORITY
 from pipelines.experiments.presets import NO_PAPER, PRESETS, Paper
 from pipelines.experiments.protocol import Folds, Holdout
-
-MAJORITY = "pipelines.experiments.baseline:Majority"
 
 
 def crossval(
@@ -25,7 +24,7 @@ def crossval(
     model: ModelOptions,
     split: SplitOptions,
     test: Annotated[
-        str | None, split_option(metavar="FILE", help="Train on FILE and test on this one.")
+        str | None, split_option(metavar="OTHER", help="Train on FILE, and test on this file.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -53,7 +52,10 @@ def crossval(
 def condense(
     file: FileArgument,
     out: Annotated[
-        Path, typer.Option("--output", "-o", metavar="OUT.arff", help="Gets Mulan's OUT.xml beside it.")
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="OUT.arff", help="The file to write; Mulan's OUT.xml goes beside it."
+        ),
     ],
     source: SourceOptions,
     learner: Annotated[str, option(help="mlcnn- or mlib2-, then h, j, l or br.")] = "mlcnn-h",
@@ -83,9 +85,7 @@ def compare(
     source: SourceOptions,
     learners: LearnerOptions,
     split: SplitOptions,
-    files: Annotated[
-        list[str] | None, typer.Argument(metavar="FILE...", help=FILE_HELP, show_default=False)
-    ] = None,
+    files: Annotated[list[str] | None, typer.Argument(metavar="[FILE]...", help=FILE_HELP)] = None,
     paper: Annotated[
         Paper | None, split_option(help="A paper's datasets, learners and protocol, where none are given.")
     ] = None,
@@ -113,10 +113,10 @@ def compare(
     datasets, lacking = find_datasets(files, preset, source, task)
     for settings in chosen.values():
         compile_kernels(settings)
-    chosen["majority"] = ModelSettings(MAJORITY, task=task, seed=learners.seed, threshold=0.5)
+    chosen[BASELINE] = ModelSettings(MAJORITY, task=task, seed=learners.seed, threshold=0.5)
     runs = [Run(data, name, settings, protocol) for data in datasets for name, settings in chosen.items()]
     outcomes, failures = carry_out(runs, Store(out), jobs or cores())
-    if failures and all(name == "majority" for _, name in outcomes):
+    if failures and all(name == BASELINE for _, name in outcomes):
         raise UserError(failures[0])
 
     from pipelines.experiments import formats, report

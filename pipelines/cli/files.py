@@ -35,7 +35,10 @@ def generate(
     drift_every: Annotated[
         int | None,
         typer.Option(
-            min=1, metavar="ROWS", show_default="half the rows; a quarter if recurring", help="When."
+            min=1,
+            metavar="ROWS",
+            show_default="half the rows; a quarter if recurring",
+            help="Rows between changes.",
         ),
     ] = None,
     regions: Annotated[
@@ -66,7 +69,7 @@ def generate(
 def datasets(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[NAME]...", help="Datasets to download.", show_default=False),
+        typer.Argument(metavar="[NAME]...", help="Datasets to download."),
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Download them all.")] = False,
     data_dir: DataDir = None,

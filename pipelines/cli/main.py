@@ -8,6 +8,7 @@ import typer
 
 from learners.errors import UserError
 from pipelines.cli.commands import command
+from pipelines.cli.help_pages import Command, Group
 from pipelines.cli.terminal import printable
 
 COMMANDS = {
@@ -30,13 +31,16 @@ def build() -> typer.Typer:
     app = typer.Typer(
         name="isoup",
         help="Multi-label classification on Kafka streams.",
+        cls=Group,
+        rich_markup_mode=None,
+        context_settings={"max_content_width": 110},
         add_completion=False,
         pretty_exceptions_enable=False,
     )
     for panel, names in COMMANDS.items():
         for name in names:
             add(app, name, panel)
-    models = typer.Typer(help="Take a model out of a stream, or read one.")
+    models = typer.Typer(cls=Group, help="Take a model out of a stream, or read one.")
     for name in ("models:export", "models:show"):
         add(models, name)
     app.add_typer(models, name="model", rich_help_panel="Models")
@@ -44,7 +48,7 @@ def build() -> typer.Typer:
 
 
 def add(app: typer.Typer, name: str, panel: str | None = None) -> None:
-    app.command(rich_help_panel=panel)(command(resolve_name(f"pipelines.cli.{name}")))
+    app.command(cls=Command, rich_help_panel=panel)(command(resolve_name(f"pipelines.cli.{name}")))
 
 
 def main() -> None:

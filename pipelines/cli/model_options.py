@@ -29,7 +29,11 @@ class ModelOptions:
     ] = None
     task: Annotated[Task, option(help="Predict labels or real targets.")] = Task.CLASSIFICATION
     threshold: Annotated[
-        str, option(help="auto (best micro-F1), per-label (macro-F1), cardinality, or a number.")
+        str,
+        option(
+            metavar="RULE",
+            help="auto (best micro-F1), per-label (macro-F1), cardinality, or a number from 0 to 1.",
+        ),
     ] = "auto"
     seed: Annotated[int, option(min=0, max=2**32 - 1, help="Seed of the learner's random choices.")] = 0
 

@@ -44,8 +44,7 @@ def branches(tree: list[Node], depth: int, labels: list[str], features: list[str
 
 
 def conditions(node: Node, features: list[str]) -> tuple[str, str]:
-    column = node["column"]
-    name = "(a forgotten feature)" if column is None or column < 0 else features[column]
+    name = features[node["column"] or 0]
     if name.startswith(WORD):
         return f"without {shown(name)}", f"with {shown(name)}"
     return f"{name} <= {node['cut']:.6g}", f"{name} > {node['cut']:.6g}"

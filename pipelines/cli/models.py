@@ -20,7 +20,7 @@ from pipelines.cli.terminal import compile_kernels, printable, say
 if TYPE_CHECKING:
     from learners.model import Model
 
-ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.", show_default=False)]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 OwnLearner = Annotated[
     str | None,
     typer.Option(

@@ -25,12 +25,14 @@ def monitor(
         bool, typer.Option("--web", help="Serve a page of charts, and /metrics for Prometheus.")
     ] = False,
     host: Annotated[
-        str, typer.Option(help="The address of --web, which asks for no password.")
+        str, typer.Option(metavar="HOST", help="The address of --web, which asks for no password.")
     ] = "127.0.0.1",
     port: Annotated[
-        int, typer.Option(min=0, max=65535, help="The port of --web; 0 takes a free one.")
+        int, typer.Option(min=0, max=65535, metavar="PORT", help="The port of --web; 0 takes a free one.")
     ] = 8050,
-    interval: Annotated[float, typer.Option(min=0.1, max=30, help="Seconds between updates.")] = 1.0,
+    interval: Annotated[
+        float, typer.Option(min=0.1, max=30, metavar="SECONDS", help="Time between updates.")
+    ] = 1.0,
 ) -> None:
     """Watch a stream's throughput, lag and measures until Ctrl-C."""
     from pipelines.monitor.watch import Watch, without_history

@@ -51,21 +51,15 @@ def replay(
         source.first_id = first_free_id(cluster, stream, partitions)
     elif holds_records(cluster, stream, partitions):
         raise UserError(f"topic {stream.examples} already holds records; use --append or another --stream")
-    counts = send_with_bar(source, cluster, stream, partitions, rate)
-    late = f" and {counts.late_labels:,} late labels" if counts.late_labels else ""
-    say(f"Sent {counts.rows:,} rows{late} to {stream.examples}.")
-
-
-def send_with_bar(
-    source: "Source", cluster: "Cluster", stream: "Stream", partitions: int, rate: float | None = None
-) -> "Counts":
     with progress_bar() as bar:
         line = bar.add_task("Sending", total=1)
 
         def show(counts: "Counts") -> None:
             bar.update(line, completed=source.progress, description=f"Sent {counts.rows:,} rows")
 
-        return send(source, cluster, stream, partitions, rate, show)
+        counts = send(source, cluster, stream, partitions, rate, show)
+    late = f" and {counts.late_labels:,} late labels" if counts.late_labels else ""
+    say(f"Sent {counts.rows:,} rows{late} to {stream.examples}.")
 
 
 def send(

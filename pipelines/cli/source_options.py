@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from producers.source import Source
 
 FILE_HELP = "An ARFF, CSV or JSON Lines file (also .gz, .bz2, .xz), or a name from `isoup datasets`."
-FileArgument = Annotated[str, typer.Argument(metavar="FILE", help=FILE_HELP, show_default=False)]
+FileArgument = Annotated[str, typer.Argument(metavar="FILE", help=FILE_HELP)]
 TaskOption = Annotated[Task, typer.Option(help="Whether the rows have labels or real targets.")]
 
 

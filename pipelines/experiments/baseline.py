@@ -1,5 +1,7 @@
 """What a learner must beat."""
 
+BASELINE, MAJORITY = "majority", f"{__name__}:Majority"  # its name in tables, and as a learner
+
 
 class Majority:
     """Ignores the features: a label's score is its rate so far, and a target's is its mean."""

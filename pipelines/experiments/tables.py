@@ -7,9 +7,9 @@ import pandas as pd
 
 from learners.evaluation.measures import LOWER_IS_BETTER
 from pipelines.experiments import significance
+from pipelines.experiments.baseline import BASELINE
 from pipelines.experiments.runs import Outcome
 
-BASELINE = "majority"
 COSTS = ("seconds", "model_mb")
 KEYS = ["dataset", "learner"]
 

@@ -12,8 +12,8 @@ from learners.errors import UserError
 from pipelines.runtime.kafka.admin import DENIALS, explain
 from pipelines.runtime.kafka.cluster import QUIET, Cluster
 from pipelines.runtime.kafka.topics import Stream
+from pipelines.stages.contract import METRICS_VERSION
 
-VERSION = 1
 FIELDS = {"learner", "closed", "last_offset", "window", "total", "held", "threshold", "model_mb", "drift"}
 BLOCK = 64  # offsets read at a time on the way back
 FETCH_SECONDS = 5
@@ -110,7 +110,7 @@ class MetricsReader:
             version, complete = report["version"], report.keys() >= FIELDS
         except (ValueError, TypeError, KeyError):
             return None
-        if version != VERSION:
+        if version != METRICS_VERSION:
             raise UserError(f"topic {self.topic} has reports of another version; upgrade this isoup")
         written = message.timestamp()[1] / 1000
         return Entry(message.partition(), message.offset(), written, report) if complete else None

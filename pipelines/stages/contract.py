@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from learners.contract import State
 
+METRICS_VERSION = 1
 CHUNK_BYTES = 900_000  # of one value; with its key and headers it fits Kafka's default limit
 
 Headers = Sequence[tuple[str, bytes | None]]

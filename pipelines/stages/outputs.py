@@ -14,9 +14,7 @@ from learners.errors import UserError
 from learners.evaluation.scored import Scored
 from learners.evaluation.windows import Report, Windows
 from learners.settings import Task
-from pipelines.stages.contract import Message, Output, Stage
-
-METRICS_VERSION = 1
+from pipelines.stages.contract import METRICS_VERSION, Message, Output, Stage
 
 
 def scored_rows(messages: Iterable[Message]) -> Iterator[Scored]:

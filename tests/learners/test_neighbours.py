@@ -67,7 +67,11 @@ def select(name, features, targets):
 )
 def test_the_worked_distances_of_the_paper(other, hamming, jaccard, levenshtein):
     pair = bits("110001"), bits(other)
-    assert (rules.hamming(*pair), rules.jaccard(*pair), rules.levenshtein(*pair)) == (
+    assert (
+        rules.labelset_distance(rules.HAMMING, *pair),
+        rules.labelset_distance(rules.JACCARD, *pair),
+        rules.levenshtein(*pair),
+    ) == (
         hamming,
         jaccard,
         levenshtein,
@@ -85,8 +89,10 @@ def test_distances_match_references_on_the_labels_that_both_know(pairs):
     known = ~np.isnan(ours + theirs)
     one, other = ours[known], theirs[known]
     assert rules.levenshtein(ours, theirs) == edit_distance(np.flatnonzero(one), np.flatnonzero(other))
-    assert rules.hamming(ours, theirs) == pytest.approx(distance.hamming(one, other) if known.any() else 1)
-    assert rules.jaccard(ours, theirs) == pytest.approx(
+    assert rules.labelset_distance(rules.HAMMING, ours, theirs) == pytest.approx(
+        distance.hamming(one, other) if known.any() else 1
+    )
+    assert rules.labelset_distance(rules.JACCARD, ours, theirs) == pytest.approx(
         distance.jaccard(one, other) if (one + other).any() else 1
     )
 

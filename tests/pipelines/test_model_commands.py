@@ -116,6 +116,15 @@ def test_a_failed_run_leaves_the_old_output_as_it_was(isoup, folder):
     assert (folder / "kept.jsonl").read_text() == "old" and not list(folder.glob(".*"))
 
 
+def test_help_gives_each_option_its_value_and_default_and_a_flag_neither(isoup):
+    text = " ".join(isoup("compare", "--help").stdout.split() + isoup("replay", "--help").stdout.split())
+    assert "isoup compare [OPTIONS] [FILE]... " in text and "isoup replay [OPTIONS] FILE " in text
+    assert (
+        "--append Add to a stream that holds records; ids count on. --task classification|regression" in text
+    )
+    assert "--jobs N Processes to run. Default: all cores." in text and "start with NAME. Required." in text
+
+
 def test_help_loads_no_heavy_library(isoup, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     printed = isoup("--help")

@@ -1,0 +1,1 @@
+"""Learners from outside: a plain-Python class or a River model."""

@@ -1,0 +1,102 @@
+"""The options that say what a worker reads and runs."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from learners.errors import UserError
+
+if TYPE_CHECKING:
+    from pipelines.runtime.kafka.topics import Stream
+
+option = partial(typer.Option, rich_help_panel="Your topics")
+
+
+@dataclass(frozen=True)
+class InputOptions:
+    input_topic: Annotated[
+        str | None, option(metavar="TOPIC", help="Read examples from a topic of yours, in your own JSON.")
+    ] = None
+    labels_topic: Annotated[
+        str | None, option(metavar="TOPIC", help="Read late labels from a topic of their own.")
+    ] = None
+    start: Annotated[
+        str,
+        option(
+            "--from",
+            metavar="earliest|latest|TIME",
+            help="Where a new stream starts in your topics. TIME is ISO 8601, in UTC if it has no zone.",
+        ),
+    ] = "earliest"
+
+    def sources(self, stream: "Stream") -> dict[str, str]:
+        """The user's topic for each route agent."""
+        given = {"route": self.input_topic, "route-labels": self.labels_topic}
+        sources = {agent: topic for agent, topic in given.items() if topic}
+        if len(set(sources.values())) < len(sources):
+            raise UserError(
+                "--labels-topic is the input topic; leave it out, as labels are read from there too"
+            )
+        own = {
+            stream.examples,
+            stream.scored,
+            stream.predictions,
+            stream.labelsets,
+            stream.metrics,
+            stream.rejected,
+        }
+        if looped := own.intersection(sources.values()):
+            raise UserError(f"{min(looped)} is written by this stream; name a topic of yours")
+        if not sources and self.start != "earliest":
+            raise UserError("--from applies to your own topics; pass --input-topic too")
+        return sources
+
+    def since(self) -> int | None:
+        from pipelines.runtime.log import LATEST
+
+        if self.start.lower() in ("earliest", "latest"):
+            return LATEST if self.start.lower() == "latest" else None
+        try:
+            time = datetime.fromisoformat(self.start)
+        except ValueError:
+            raise UserError(
+                f"--from {self.start}: give earliest, latest or a time such as 2026-03-01T09:00Z"
+            ) from None
+        return max(int(time.replace(tzinfo=time.tzinfo or UTC).timestamp() * 1000), 0)
+
+
+@dataclass(frozen=True)
+class ProcessOptions:
+    agents: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAMES",
+            show_default="all",
+            help="Some of learn, predictions, labelsets, metrics and route, with commas between.",
+        ),
+    ] = None
+    skip_lost: Annotated[
+        bool, typer.Option("--skip-lost", help="Go on even if input was deleted before it was read.")
+    ] = False
+    health_host: Annotated[str, typer.Option(metavar="HOST", help="Where to serve /healthz and /readyz.")] = (
+        "127.0.0.1"
+    )
+    health_port: Annotated[
+        int,
+        typer.Option(
+            min=0, max=65535, metavar="PORT", help="Their port; 0 takes a free one, which is logged."
+        ),
+    ] = 0
+
+    def chosen(self, routes: list[str]) -> list[str]:
+        from pipelines.runtime.kafka.topics import AGENTS
+
+        names = {name.strip().lower() for item in self.agents or () for name in item.split(",")} - {""}
+        if unknown := names - {*AGENTS, "route"}:
+            raise UserError(f"--agents {min(unknown)}: choose from {', '.join(AGENTS)}, route")
+        if "route" in names and not routes:
+            raise UserError("--agents route needs --input-topic or --labels-topic")
+        return [name for name in (*AGENTS, *routes) if not names or name.split("-")[0] in names]
