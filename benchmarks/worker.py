@@ -4,12 +4,13 @@ A worker's time runs from its first assignment until no agent lags, so start-up 
 """
 
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.common import Seconds, as_text, parser, print_table, rate, timed
+from benchmarks.common import Seconds, as_text, parser, print_table, rate, timed, typical
 from benchmarks.rig import Rig, cpu_seconds, local_rig, output_of
 from learners.settings import ModelSettings
 from pipelines.cli.replay import send
@@ -85,6 +86,20 @@ def run_peer(rig: Rig, stream: Stream, python: Path, rows: int) -> Run:
     return Run("Quix Streams + Vowpal Wabbit", rows, seconds, megabytes, report["f1_micro"])
 
 
+def run_case(rig: Rig, case: str, source: Source, peer_python: Path | None) -> Iterator[Run]:
+    if case == "tickets":
+        yield run_tickets(rig, source)
+        return
+    workers, partitions = CASES[case]
+    stream = rig.stream(partitions)
+    seconds, counts = timed(lambda: send(source, rig.cluster, stream, partitions))
+    if case == "1":
+        yield Run("`replay`, file to acknowledged", counts.rows, seconds)
+        if peer_python:
+            yield run_peer(rig, stream, peer_python, counts.rows)
+    yield run_workers(rig, stream, workers, partitions, counts.rows)
+
+
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--passes", type=int, default=10, help="over the dataset, in each backlog")
@@ -97,24 +112,14 @@ def main() -> None:
     )
     arguments = options.parse_args()
     compile_kernels(ModelSettings())
-    runs = []
+    source = SourceOptions(data_dir=arguments.data_dir, repeat=arguments.passes)
+    by_name = defaultdict(list)
     with local_rig() as rig:
-        for case in arguments.cases:
-            workers, partitions = CASES[case]
-            source = SourceOptions(data_dir=arguments.data_dir, repeat=arguments.passes).open(
-                arguments.dataset
-            )
-            if case == "tickets":
-                runs.append(run_tickets(rig, source))
-                continue
-            stream = rig.stream(partitions)
-            seconds, counts = timed(lambda: send(source, rig.cluster, stream, partitions))  # noqa: B023
-            if case == "1":
-                runs.append(Run("`replay`, file to acknowledged", counts.rows, seconds))
-                if arguments.peer_python:
-                    runs.append(run_peer(rig, stream, arguments.peer_python, counts.rows))
-            runs.append(run_workers(rig, stream, workers, partitions, counts.rows))
-            say(f"{runs[-1].name}: {rate(counts.rows, runs[-1].seconds.cpu)} rows per CPU-second")
+        for case in arguments.cases * arguments.repeats:
+            for run in run_case(rig, case, source.open(arguments.dataset), arguments.peer_python):
+                say(f"{run.name}: {rate(run.rows, run.seconds.cpu)} rows per CPU-second")
+                by_name[run.name].append((run.seconds, run))
+    runs = [run._replace(seconds=seconds) for seconds, run in map(typical, by_name.values())]
     print_table(
         f"Through Kafka: {arguments.dataset}, {runs[0].rows:,} rows",
         ["", "rows per CPU-second", "rows per second", "peak MB", "micro-F1"],

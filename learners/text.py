@@ -3,8 +3,6 @@
 import re
 import unicodedata
 
-MAX_WORD = 40  # characters; longer ones are cut
-
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana, Han and Hangul: spaces do not mark their words.
 UNSPACED = re.compile(
     "([\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff]+)"
@@ -40,7 +38,7 @@ def words(text: str) -> list[str]:
     text = unicodedata.normalize("NFKC", text).casefold().translate(SPACING)
     if not text.isascii():
         text = UNSPACED.sub(pieces, text)
-    return [word[:MAX_WORD] for word in text.split()]
+    return text.split()
 
 
 def pieces(match: re.Match[str]) -> str:

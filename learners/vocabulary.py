@@ -13,6 +13,22 @@ from learners.text import words
 ENTRY_BYTES = 170  # a name's cost in a Python dict, besides its characters
 KEPT_SHARE = 0.7  # of the room, after an eviction
 WORD = "text:"
+MAX_WORD = 40  # characters; longer ones are cut
+
+
+class WordNames(dict[str, str]):
+    """The feature of each recent word. Looking one up is quicker than making and hashing it anew."""
+
+    def __missing__(self, word: str) -> str:
+        name = WORD + word[:MAX_WORD]
+        if len(self) >= 50_000:
+            self.clear()
+        if len(word) <= MAX_WORD:
+            self[word] = name
+        return name
+
+
+WORD_NAMES = WordNames()
 
 
 def numeric_features(record: Record) -> dict[str, float]:
@@ -29,7 +45,8 @@ def numeric_features(record: Record) -> dict[str, float]:
             else:
                 numbers[name] = math.nan if value is None else value
     if text := record.get("text"):
-        return numbers | {WORD + word: 1.0 for word in words(text)}
+        named = dict.fromkeys(map(WORD_NAMES.__getitem__, words(text)), 1.0)
+        return numbers | named if numbers else named
     return numbers
 
 

@@ -38,4 +38,4 @@ def warm_up(settings: ModelSettings) -> None:
     """Compile, or load from the cache, the kernels that a stream with these settings calls."""
     truth: Record = {"targets": {"a": 1.0}} if settings.task is Task.REGRESSION else {"labels": ["a"]}
     records: list[Record] = [{"id": str(row), "features": {"x": row + 1.0}} | truth for row in range(3)]
-    evaluate(Prequential(Model(settings)), records)
+    evaluate(Prequential(Model(settings)), records, on_scored=Scored.score_objects)

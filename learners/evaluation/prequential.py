@@ -32,7 +32,7 @@ from learners.vocabulary import numeric_features
 Event = tuple[int, float, Record | None]
 
 WEIGH_EVERY = 512  # records between measurements of the model's size; fixed, so that replays agree
-PLANNED_FEATURES = 100_000  # past which the plan is run, so that long rows take little memory
+PLANNED_FEATURES = 500_000  # past which the plan is run, so that long rows take little memory
 SETTLE_AFTER = 50  # predictions in a row with no label, after which the last labels say nothing of the next
 
 

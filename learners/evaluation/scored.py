@@ -10,10 +10,14 @@ import orjson
 from numpy.typing import NDArray
 
 from learners.arrays import from_array, pack, to_array, unpack
+from learners.compiling import compiled, unsigned
 from learners.errors import UserError
 from learners.settings import Task
 
 FORMAT = 1
+ONE = unsigned(1)
+
+Text = NDArray[np.uint8]
 
 # Flags: what became of a record. A schema has none.
 PREDICTED, LABELLED, LATE, CORRECTED, REPEATED, EARLY, REJECTED, FLUSH, DRIFT = (1 << bit for bit in range(9))
@@ -98,17 +102,15 @@ class Scored:
         """For each row, a JSON object of all scores, or of the best `top`."""
         if not self.scores.size:
             return [b"{}"] * len(self)
-        names = [orjson.dumps(name) + b":" for name in self.labels]
         if top is None:
-            template = b"{%b}" % b",".join(name.replace(b"%", b"%%") + b"%b" for name in names)
-            return [template % tuple(row) for row in numerals(self.scores)]
-        best = np.argsort(-self.scores, axis=1, kind="stable")[:, :top]
-        return [
-            b"{%b}" % b",".join([names[label] + score for label, score in zip(labels, row, strict=True)])
-            for labels, row in zip(
-                best.tolist(), numerals(np.take_along_axis(self.scores, best, 1)), strict=True
-            )
-        ]
+            scores, labels = self.scores, np.indices(self.scores.shape)[1]
+        else:
+            labels = np.ascontiguousarray(np.argsort(-self.scores, axis=1, kind="stable")[:, :top])
+            scores = np.take_along_axis(self.scores, labels, 1)
+        numerals = orjson.dumps(scores.ravel(), option=orjson.OPT_SERIALIZE_NUMPY)  # in the fewest digits
+        names = [orjson.dumps(name) + b":" for name in self.labels]
+        texts = (np.frombuffer(text, np.uint8) for text in (b"".join(names), numerals))
+        return object_lines(*texts, np.cumsum([0, *map(len, names)]), labels).tobytes().split(b"\n")
 
     def labelsets(self) -> list[list[str]]:
         """For each row, the labels decided on, best first."""
@@ -120,7 +122,20 @@ class Scored:
         return labelsets
 
 
-def numerals(matrix: NDArray[np.float32]) -> list[list[bytes]]:
-    """Each number in the fewest digits that identify it."""
-    text = orjson.dumps(np.ascontiguousarray(matrix), option=orjson.OPT_SERIALIZE_NUMPY)
-    return [row.split(b",") for row in text[2:-2].split(b"],[")]
+@compiled
+def object_lines(names: Text, numerals: Text, starts: NDArray[np.intp], labels: NDArray[np.intp]) -> Text:
+    """A JSON object for each row of `labels`, with their names and the next numbers of a JSON array."""
+    size = len(numerals) + 2 * len(labels) - 2
+    for label in labels.flat:
+        size += starts[label + 1] - starts[label]
+    out, end, at = np.empty(size + 1, np.uint8), unsigned(0), unsigned(1)
+    for row in labels:
+        out[end], end = ord("{"), end + ONE
+        for label in row:
+            for place in range(unsigned(starts[label]), unsigned(starts[label + 1])):
+                out[end], end = names[place], end + ONE
+            while numerals[at] != ord(",") and numerals[at] != ord("]"):
+                out[end], end, at = numerals[at], end + ONE, at + ONE
+            out[end], end, at = ord(","), end + ONE, at + ONE
+        out[end - ONE], out[end], end = ord("}"), ord("\n"), end + ONE
+    return out[:size]

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -69,10 +68,10 @@ class Learn(Stage):
         task = self.prequential.model.settings.task
         for message in messages:
             offset, milliseconds, record = message.offset, message.timestamp, None
-            if message.headers:
-                headers = dict(message.headers)
-                with suppress(ValueError):
-                    milliseconds = min(max(int(headers.get(TIME) or b""), 0), MAX_TIME)
+            if pairs := message.headers:
+                headers = dict(pairs)
+                if (stated := headers.get(TIME)) and stated.isdigit():
+                    milliseconds = min(int(stated[:20]), MAX_TIME)
                 if REJECTED in headers:
                     forwarded[offset] = self._forward(message, headers)
                     yield offset, milliseconds / 1000, None
