@@ -47,25 +47,26 @@ class Columns(NamedTuple):
 
 
 @subroutine
-def open_row(columns: Columns, batch: Batch, row: int) -> int:
+def open_row(columns: Columns, batch: Batch, row: int, scale: bool = True) -> int:
     """Fill `values` and `entries`, and count the entries. A dense column has one even where it is zero."""
     count = unsigned(0)
     for position in range(unsigned(batch.indptr[row]), unsigned(batch.indptr[row + 1])):
         column, value = np.uint32(batch.indices[position]), batch.values[position]
         columns.values[column] = value
-        _fill(columns, columns.entries[count], column, value)
+        _fill(columns, columns.entries[count], column, value, scale)
         count += unsigned(1)
     for position in range(columns.census[0].dense):
         if columns.values[columns.dense[position]] == 0:
-            _fill(columns, columns.entries[count], columns.dense[position], 0.0)
+            _fill(columns, columns.entries[count], columns.dense[position], 0.0, scale)
             count += unsigned(1)
     return signed(count)
 
 
 @subroutine
-def _fill(columns: Columns, entry: Record, column: int, value: float) -> None:
+def _fill(columns: Columns, entry: Record, column: int, value: float, scale: bool) -> None:
     entry.column, entry.value = column, value
-    entry.scaled = _scale(columns.moments[column], value, columns.census[0].rows)
+    if scale:
+        entry.scaled = _scale(columns.moments[column], value, columns.census[0].rows)
 
 
 @subroutine

@@ -99,10 +99,11 @@ def run_trees(
     start: int,
 ) -> int:
     """Writes the mean of the trees' answers to `scores`, and learns into the tables."""
+    scale = perceptrons is not None  # cuts and means do without
     for row in range(start, len(scores)):
         if not can_take(forest, columns, batch, row):
             return row
-        entries, targets = columns.entries[: open_row(columns, batch, row)], batch.targets[row]
+        entries, targets = columns.entries[: open_row(columns, batch, row, scale)], batch.targets[row]
         weight = batch.weights[row] if batch.modes[row] & LEARN else 0.0
         if weight > 0 and forest.rules[0].real_targets:
             observe_targets(forest, targets, weight)
@@ -127,7 +128,7 @@ def run_trees(
                 watch_loss(forest, tree, leaf, loss)
         for block in range(len(answers)):
             write_block(scores[row], block, load(answers[block].sum) / len(forest.trees))
-        close_row(columns, entries, weight > 0)
+        close_row(columns, entries, scale and weight > 0)
     return len(scores)
 
 

@@ -10,7 +10,7 @@ from learners.model import Model
 from learners.rows import Row
 from learners.settings import ModelSettings
 from learners.text import words
-from learners.vocabulary import Vocabulary, numeric_features
+from learners.vocabulary import WORD_NAMES, Vocabulary, numeric_features
 from pipelines.cli.source_options import SourceOptions
 
 
@@ -24,7 +24,6 @@ from pipelines.cli.source_options import SourceOptions
         ("الطابعة لا تعمل؟", ["الطابعة", "لا", "تعمل"]),
         ("VPN接続。", ["vpn", "接", "続", "接続"]),
         ("late😡😡", ["late", "😡", "😡"]),
-        ("x" * 500, ["x" * 40]),
     ],
 )
 def test_words(text, expected):
@@ -48,6 +47,12 @@ def test_20ng_as_raw_text_scores_like_its_arff_file(dataset):
         evaluate(Prequential(Model(ModelSettings())), each)["total"]["measures"] for each in (rows, texts)
     )
     assert text["f1_micro"] == pytest.approx(arff["f1_micro"], abs=0.02)
+
+
+def test_long_words_are_cut_and_the_names_of_endless_words_take_bounded_memory():
+    assert numeric_features({"text": f"{'a' * 40}b {'a' * 50} b"}) == {f"text:{'a' * 40}": 1, "text:b": 1}
+    assert len(numeric_features({"text": " ".join(map(str, range(120_000)))})) == 120_000
+    assert len(WORD_NAMES) <= 50_000
 
 
 def test_an_explicit_zero_is_an_absent_feature():
