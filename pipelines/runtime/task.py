@@ -24,6 +24,7 @@ REPLAY_SECONDS = (1.0, 4.0)  # a snapshot is due when a replay costs 20 times as
 
 # Python runs one thread at a time anyway, and stages that take turns spend less than ones that contend.
 INTERPRETER = threading.Lock()
+LONG_STEP_SECONDS = 0.005  # after a shorter one there is no backlog, and a queue would only add delay
 
 logger = logging.getLogger(__name__)
 
@@ -99,7 +100,8 @@ class Task:
         batch = batch or Batch((), before.offset, before.offset)
         if batch.start != before.offset:
             raise Interrupted(f"got a batch from offset {batch.start} at offset {before.offset}")
-        with self.turn, nullcontext() if self.stage.parallel else INTERPRETER:
+        queues = self.busy_seconds > LONG_STEP_SECONDS and not self.stage.parallel
+        with self.turn, INTERPRETER if queues else nullcontext():
             outputs = self._process(batch.messages)
         after = replace(before, offset=batch.end)
         if before.snapshot and (batch.messages or before.records):
