@@ -18,7 +18,7 @@ from pipelines.runtime.writer import KafkaWriter
 
 ROOM_BYTES = 16 << 20  # of fetched records that wait, over all tasks
 TASK_ROOM_BYTES = 4 << 20
-COMMIT_SECONDS = 0.04  # between a task's commits under light load
+COMMIT_SECONDS = 0.06  # between a task's commits under light load
 COMMITS_A_SECOND = 100  # over all tasks; each costs the worker and the broker CPU time, however small it is
 FAULT_SECONDS = 300  # a partition that keeps failing for this long ends the worker
 MIN_FAULTS = 5
