@@ -92,7 +92,7 @@ class Grower:
             self.evict()
 
     def evict(self) -> None:
-        """Drop the least used pairs with their bins, the older first. Uses fade, to make way for new ones."""
+        """Drop the least used pairs with their bins. Uses fade, to make way for new ones."""
         tables, row_bytes, uses = self.tables, self.row_bytes, self.tables["pairs"]["uses"]
         room = self.room - tables.sizes["nodes"] * row_bytes["nodes"] - row_bytes["pairs"] - row_bytes["bins"]
         costs = (
@@ -163,7 +163,10 @@ class Grower:
     def _keep_pairs(self, kept: Array) -> None:
         tables = self.tables
         kept[0] = True
-        pair_numbers = tables.keep("pairs", np.flatnonzero(kept))
+        count = np.count_nonzero(kept)
+        order = np.arange(count)
+        order[~kept[:count]] = count + np.flatnonzero(kept[count:])  # the last fill the gaps, so few move
+        pair_numbers = tables.keep("pairs", order)
         owners = tables["bins"]["pair"]
         owners[:] = pair_numbers[owners]
         bin_numbers = tables.keep("bins", np.append(0, np.flatnonzero(owners)))
@@ -173,7 +176,7 @@ class Grower:
 
 
 def most_used(uses: Array, costs: Array, room: float) -> Array:
-    """Which rows fit in `room`, the most used first and then the newest. Uses count to two digits."""
+    """Which rows fit in `room`, the most used first and then the last. Uses count to two digits."""
     grades = (2**15 - (uses.view(np.int32) >> 16)).astype(np.intp)
     spent = np.cumsum(np.bincount(grades, costs))
     last = np.searchsorted(spent, room, "right")

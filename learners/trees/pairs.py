@@ -1,6 +1,6 @@
 """Finds the pair of a leaf and a column.
 
-Each leaf has a stretch of the index: a hash table at most half full, and then its pairs, oldest first.
+Each leaf has a stretch of the index: a hash table at most half full, and then its pairs in order.
 A column's first slot is its own number, so the leaf's common columns lie together and seldom collide.
 A leaf that outgrows its stretch takes one twice as long, and leaves the old one unused until `link_pairs`.
 """

@@ -29,8 +29,10 @@ def is_ripe(forest: Forest, leaf: int) -> bool:
         first = forest.pairs[number].first_bin
         if first:
             merit, cut = _best_cut(forest, leaf, forest.bins, forest.sums, first, forest.bins[first].length)
-        else:
+        elif forest.pairs[number].count:
             merit, cut = _best_cut(forest, leaf, forest.pairs, forest.pair_sums, number, 1)
+        else:
+            continue
         if merit > best:
             best, second = merit, best
             node.column, node.cut = number, cut

@@ -64,7 +64,8 @@ def _bytes(array: Array) -> Array:
 @kernel
 def _move_to_front(rows: Array, kept: Array) -> None:
     for to, source in enumerate(kept):
-        copy_row(rows, to, source)
+        if to != source:
+            copy_row(rows, to, source)
 
 
 class Tables:
@@ -128,7 +129,7 @@ class Tables:
             self.reserve(axis, max(1 << size.bit_length(), 256))
 
     def keep(self, axis: str, kept: Array) -> Array:
-        """Move the ascending rows `kept` to the front, in place. Returns each old row's new number, or 0."""
+        """Move row `kept[i]`, which is not before `i`, to `i`. Returns each old row's new number, or 0."""
         for rows in self.rows(axis):
             _move_to_front(rows, np.ascontiguousarray(kept, np.intp))
             rows[len(kept) : self.sizes[axis]] = 0
