@@ -70,6 +70,21 @@ def repeated(repeats: int, work: Callable[[], Any]) -> tuple[Seconds, Any]:
     return typical(timed(work) for _ in range(repeats))
 
 
+def in_turn(repeats: int, *contestants: Callable[[], tuple[Seconds, Any]]) -> list[tuple[Seconds, Any]]:
+    """Each one's typical run. They alternate, so that a slow spell of the machine falls on all.
+
+    A turn repeats a short run for a tenth of a second.
+    """
+    runs: list[list[tuple[Seconds, Any]]] = [[] for _ in contestants]
+    for _ in range(repeats):
+        for own, contestant in zip(runs, contestants, strict=True):
+            spent = 0.0
+            while spent < 0.1:
+                own.append(contestant())
+                spent += own[-1][0].wall
+    return list(map(typical, runs))
+
+
 def isoup(*arguments: object, **options: Any) -> str:
     """What the command prints."""
     command = [sys.executable, "-m", "pipelines", *map(str, arguments)]

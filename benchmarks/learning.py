@@ -1,10 +1,9 @@
 """Predict + learn beside MOA, Vowpal Wabbit and River, on the same rows."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks.common import TEXT_SETS, load, parser, print_table, rate, typical
+from benchmarks.common import TEXT_SETS, in_turn, load, parser, print_table, rate
 from benchmarks.peers import Contest, Outcome, moa
 from learners.evaluation.offline import warm_up
 from learners.settings import ModelSettings
@@ -18,16 +17,12 @@ def versus(contest: Contest, ours: Outcome, peer: Outcome) -> list[str]:
     return [f"{rows:,}", *rates, f"{peer[0].cpu / ours[0].cpu:.3g} ×", f"{ours[1]:.3f}", f"{peer[1]:.3f}"]
 
 
-def again(repeats: int, contestant: Callable[[], Outcome]) -> Outcome:
-    return typical(contestant() for _ in range(repeats))
-
-
 def against_moa(data_dir: Path | None, repeats: int, rows: int) -> None:
     table = []
     for name in (*TEXT_SETS, "yeast", "scene"):
         contest = Contest(*load(name, data_dir, limit=rows))
         for kind in ("mt", "rt"):
-            ours = again(repeats, partial(contest.ours, f"isoup-{kind}", 0.5))
+            (ours,) = in_turn(repeats, partial(contest.ours, f"isoup-{kind}", 0.5))
             table.append(
                 [name, f"isoup-{kind}", *versus(contest, ours, moa(name, data_dir, rows, repeats, kind))]
             )
@@ -38,11 +33,10 @@ def against_vowpal_wabbit(data_dir: Path | None, repeats: int, rows: int) -> Non
     table, bags = [], []
     for name in TEXT_SETS:
         contest = Contest(*load(name, data_dir))
-        ours = again(repeats, partial(contest.ours, "isoup"))
-        table.append([name, *versus(contest, ours, again(repeats, contest.vowpal_wabbit))])
-        one, bag = (
-            again(repeats, partial(contest.ours, learner))[0].cpu for learner in ("isoup-mt", "bag-mt")
-        )
+        outcomes = in_turn(repeats, partial(contest.ours, "isoup"), contest.vowpal_wabbit)
+        table.append([name, *versus(contest, *outcomes)])
+        outcomes = in_turn(repeats, partial(contest.ours, "isoup-mt"), partial(contest.ours, "bag-mt"))
+        one, bag = (seconds.cpu for seconds, _ in outcomes)
         bags.append([name, rate(len(contest.rows), one), rate(len(contest.rows), bag), f"{bag / one:.1f} ×"])
     print_table("`isoup` and Vowpal Wabbit", ["Set", *HEADER], table)
     print_table("`bag-mt` and one tree", ["Set", "`isoup-mt`, rows/s CPU", "`bag-mt`", "Time"], bags)
@@ -52,11 +46,11 @@ def against_river(data_dir: Path | None, repeats: int, rows: int) -> None:
     table = []
     for name in TEXT_SETS:
         contest = Contest(*load(name, data_dir, limit=1500))
-        outcomes = (again(repeats, each) for each in (contest.ours_one_by_one, contest.river_logistic))
+        outcomes = in_turn(repeats, contest.ours_one_by_one, contest.river_logistic)
         table.append([name, "logistic regression", *versus(contest, *outcomes)])
     contest = Contest(*load("20ng", data_dir, limit=300))
     table.append(
-        ["20ng", "iSOUP", *versus(contest, again(repeats, contest.ours_one_by_one), contest.river_isoup())]
+        ["20ng", "iSOUP", *versus(contest, *in_turn(1, contest.ours_one_by_one, contest.river_isoup))]
     )
     print_table("`predict_one` + `learn_one` of `isoup`, and River's", ["Set", "River model", *HEADER], table)
 

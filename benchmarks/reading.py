@@ -7,7 +7,7 @@ from pathlib import Path
 
 import arff
 
-from benchmarks.common import labels_come_last, parser, print_table, rate, repeated
+from benchmarks.common import in_turn, labels_come_last, parser, print_table, rate, timed
 from pipelines.cli.source_options import SourceOptions
 from producers.datasets import catalogue
 from producers.textfile import TextFile
@@ -33,8 +33,8 @@ def main() -> None:
             dataset, path = catalogue()[name], Path(folder, f"{name}.arff")
             path.write_text("".join(TextFile(dataset.fetch(arguments.data_dir)[0]).lines))
             labels = str(-dataset.labels if labels_come_last(dataset) else dataset.labels)
-            ours, _ = repeated(arguments.repeats, partial(read_ours, path, labels))
-            peer, _ = repeated(arguments.repeats, partial(read_liac, path, name in SPARSE))
+            readers = partial(read_ours, path, labels), partial(read_liac, path, name in SPARSE)
+            (ours, _), (peer, _) = in_turn(arguments.repeats, *(partial(timed, read) for read in readers))
             rates = [rate(dataset.rows, seconds.cpu) for seconds in (ours, peer)]
             table.append(
                 [name, "sparse" if name in SPARSE else "dense", *rates, f"{peer.cpu / ours.cpu:.1f} ×"]

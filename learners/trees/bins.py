@@ -85,6 +85,11 @@ def _capacity(forest: Forest, size: int) -> int:
 
 
 @subroutine
+def run_capacity(forest: Forest, pair: Record) -> int:
+    return _capacity(forest, _size_class(forest.bins[pair.first_bin].length)) if pair.first_bin else 0
+
+
+@subroutine
 def _new_run(forest: Forest, owner: int, length: int) -> int:
     """Its first bin, or 0 if the budget is spent."""
     status, free, size = forest.status[0], forest.free_runs[0].first, _size_class(length)
@@ -105,6 +110,6 @@ def _new_run(forest: Forest, owner: int, length: int) -> int:
 def free_run(forest: Forest, pair: Record) -> None:
     first, free = signed(pair.first_bin), forest.free_runs[0].first
     size = _size_class(forest.bins[first].length)
-    for number in range(first, first + _capacity(forest, size)):
+    for number in range(first, first + run_capacity(forest, pair)):
         forest.bins[number].pair = 0
     forest.bins[first].length, free[size], pair.first_bin = free[size], first, 0

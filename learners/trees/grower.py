@@ -9,6 +9,7 @@ from struct import Struct
 import numpy as np
 
 from learners.trees.branches import put_in_place, split_leaves, start_afresh
+from learners.trees.eviction import most_used
 from learners.trees.forest import Forest
 from learners.trees.pairs import link_pairs
 from learners.trees.tables import Array, Tables
@@ -93,13 +94,10 @@ class Grower:
 
     def evict(self) -> None:
         """Drop the least used pairs with their bins. Uses fade, to make way for new ones."""
-        tables, row_bytes, uses = self.tables, self.row_bytes, self.tables["pairs"]["uses"]
-        room = self.room - tables.sizes["nodes"] * row_bytes["nodes"] - row_bytes["pairs"] - row_bytes["bins"]
-        costs = (
-            np.bincount(tables["bins"]["pair"], minlength=len(uses)) * row_bytes["bins"] + row_bytes["pairs"]
-        )
-        self._keep_pairs(most_used(uses, costs, KEPT_SHARE * room))
-        tables["pairs"]["uses"] *= 0.75
+        tables, costs = self.tables, self.row_bytes
+        room = self.room - tables.sizes["nodes"] * costs["nodes"] - costs["pairs"] - costs["bins"]
+        limits = costs["pairs"], costs["bins"], KEPT_SHARE * room
+        self._keep_pairs(tables.call(most_used, *tables.groups(Forest), *limits))
 
     def renumber_columns(self, numbers: Array) -> None:
         """A branch whose column is forgotten (-1) gives way to the child that a zero goes to."""
@@ -173,13 +171,3 @@ class Grower:
         tables["pairs"]["first_bin"] = bin_numbers[tables["pairs"]["first_bin"]]
         tables["free_runs"]["first"] = 0
         self.reindex()
-
-
-def most_used(uses: Array, costs: Array, room: float) -> Array:
-    """Which rows fit in `room`, the most used first and then the last. Uses count to two digits."""
-    grades = (2**15 - (uses.view(np.int32) >> 16)).astype(np.intp)
-    spent = np.cumsum(np.bincount(grades, costs))
-    last = np.searchsorted(spent, room, "right")
-    kept, tied = grades < last, np.flatnonzero(grades == last)[::-1]
-    kept[tied] = spent[last - 1] + np.cumsum(costs[tied]) <= room
-    return kept

@@ -134,7 +134,7 @@ class Tables:
             _move_to_front(rows, np.ascontiguousarray(kept, np.intp))
             rows[len(kept) : self.sizes[axis]] = 0
         numbers = np.zeros(self.sizes[axis], np.int32)
-        numbers[kept] = np.arange(len(kept))
+        numbers[kept] = np.arange(len(kept), dtype=np.int32)
         self.sizes[axis] = len(kept)
         return numbers
 

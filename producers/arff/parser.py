@@ -192,7 +192,9 @@ def _finish(features: NDArray[np.intp], out: Parsed, before: Any, row: Any) -> N
         out.integers[at] = value
     start, stop = before.features, row.features
     row.inverted = 8 * (stop - start) > 7 * len(features)
-    if row.inverted:
+    if stop - start == len(features):
+        row.features = start
+    elif row.inverted:
         present, absent = start, stop
         for place in features:
             if present < stop and out.features[present] == place:

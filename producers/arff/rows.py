@@ -63,10 +63,9 @@ class Rows:
         names = self.names[out.features[: last.features]].tolist()
         labels, odd = self.names[out.labels[: last.labels]].tolist(), out.odd[: last.odd].tolist()
         numbers, marks, plain = (out.values.data, out.integers.data), out.marks.data, self.plain
+        ends = out.rows[1 : count + 1].view((np.int64, len(last))).tolist()
         value = name = label = cell = 0  # where the row starts in each
-        for values_end, names_end, labels_end, odd_end, _, line, integral, inverted in out.rows[
-            1 : count + 1
-        ].tolist():
+        for values_end, names_end, labels_end, odd_end, _, line, integral, inverted in ends:
             file.line = before + line
             if inverted:  # filling a copy is quicker than growing a dict
                 features = self.all_features.copy()
