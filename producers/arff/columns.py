@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from learners.settings import Task
 from producers.arff.header import Attribute, Kind
-from producers.arff.parser import BITS, NUMBERS, WORDS
+from producers.arff.parser import BITS, NAMES, NUMBERS, WORDS
 from producers.record import BadRecord, show
 from producers.values import TRUTH, iso_date, java_date, number
 
@@ -15,9 +15,12 @@ class Column(NamedTuple):
     read: Callable[[str], Any]
     is_label: bool = False
     omitted: Any = 0  # what a sparse row means by leaving it out
+    nominal: bool = False  # whether `read` gives a declared value, as text
 
     @property
     def holds(self) -> int:
+        if self.nominal:
+            return NAMES
         return NUMBERS if self.read is number else BITS if self.read is bit else WORDS
 
 
@@ -63,7 +66,7 @@ def nominal_column(attribute: Attribute, meaning: Callable[[str], Any]) -> Colum
         except KeyError:
             raise BadRecord(f"{show(text)} is not one of its declared values") from None
 
-    return Column(attribute.name, read, omitted=omitted)
+    return Column(attribute.name, read, omitted=omitted, nominal=meaning is str)
 
 
 def bit(text: str) -> float | None:

@@ -1,6 +1,7 @@
 """Parses lines of data, dense or sparse, into columns and values.
 
-It reads bare numbers itself. Any other value is *odd*: it gets a placeholder, and Python reads it later.
+It reads bare numbers itself. Any other value gets a placeholder, and Python reads it later: a nominal or
+missing feature is *named*, and is read once for all that are spelt alike; the rest are *odd*.
 """
 
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.compiling import kernel, subroutine
+from learners.compiling import compiled, kernel, subroutine
 from producers.arff.tokens import (
     CLOSE,
     COMMA,
@@ -25,7 +26,7 @@ from producers.arff.tokens import (
 
 CELLS, ROWS = 8192, 256  # that one call parses, roughly and at most
 LONGEST_NUMBER = 32  # bytes in `spelt`
-WORDS, NUMBERS, BITS = range(3)  # what a column holds
+WORDS, NAMES, NUMBERS, BITS = range(4)  # what a column holds
 SOUND, BAD_LENGTH, BAD_SPARSE, BAD_INDEX, BAD_ORDER, BAD_BRACE = range(6)
 
 # `implied` is the first column from this one on that is not zero where a sparse row omits it.
@@ -39,6 +40,7 @@ class Row(NamedTuple):
     features: int
     labels: int
     odd: int
+    named: int
     spelt: int
     line: int  # counted from the call's first
     integral: bool  # whether its values are all in `integers` too
@@ -56,6 +58,7 @@ class Parsed(NamedTuple):
     labels: NDArray[np.intp]
     marks: NDArray[np.float64]  # the labels' values
     odd: NDArray[np.int64]  # a column, and its token's start and stop; past the last column is the weight
+    named: NDArray[np.int64]  # the same, and its place in `values`
     spelt: Text  # long numbers, each followed by a comma
 
 
@@ -69,6 +72,7 @@ def room_for(columns: int) -> Parsed:
         labels=np.empty(cells, np.intp),
         marks=np.empty(cells),
         odd=np.empty((cells, 3), np.int64),
+        named=np.empty((cells, 4), np.int64),
         spelt=np.empty(LONGEST_NUMBER * cells, np.uint8),
     )
 
@@ -112,7 +116,7 @@ def _row(text: Text, token: Token, columns: NDArray[Any], out: Parsed, row: Any)
         elif token[3] <= place:
             return BAD_ORDER, token, place
         else:
-            _imply(columns, out, row, place, int(token[3]))
+            _imply(text, columns, out, row, place, int(token[3]))
             place, token = int(token[3]), next_token(text, token[2])
             if token[0] < WORD:
                 return BAD_SPARSE, token, place
@@ -122,7 +126,7 @@ def _row(text: Text, token: Token, columns: NDArray[Any], out: Parsed, row: Any)
     if sparse:
         if token[0] != CLOSE:
             return BAD_SPARSE, token, place
-        _imply(columns, out, row, place, width)
+        _imply(text, columns, out, row, place, width)
         token = next_token(text, token[2])
     if token[0] == OPEN:
         weight = next_token(text, token[2])
@@ -147,9 +151,14 @@ def _take(text: Text, token: Token, column: Any, place: int, out: Parsed, row: A
             out.spelt[row.spelt + at - start] = text[at]
         row.spelt += stop - start + 1
         out.spelt[row.spelt - 1], value = COMMA, np.nan
-    elif kind < NUMBER or column.holds == WORDS or (column.holds == BITS and value * (value - 1) != 0):
-        _note_odd(out, row, place, start, stop)
-        value = 1.0
+    elif kind < NUMBER or column.holds < NUMBERS or (column.holds == BITS and value * (value - 1) != 0):
+        value, missing = 1.0, stop - start == 1 and text[start] == ord("?")
+        if column.is_label or not (missing or column.holds == NAMES):
+            _note_odd(out, row, place, start, stop)
+        else:
+            cell = out.named[row.named]
+            cell[0], cell[1], cell[2], cell[3] = place, start, stop, row.values
+            row.named += 1
     _put(column, place, value, out, row)
 
 
@@ -172,12 +181,11 @@ def _note_odd(out: Parsed, row: Any, place: int, start: int, stop: int) -> None:
 
 
 @subroutine
-def _imply(columns: NDArray[Any], out: Parsed, row: Any, last: int, following: int) -> None:
-    """The columns that a sparse row omits between two, but that are not zero, are odd with an empty token."""
+def _imply(text: Text, columns: NDArray[Any], out: Parsed, row: Any, last: int, following: int) -> None:
+    """The columns that a sparse row omits between two, but that are not zero, have an empty token."""
     place = columns[last + 1].implied
     while place < following:
-        _note_odd(out, row, place, 0, 0)
-        _put(columns[place], place, 1.0, out, row)
+        _take(text, (WORD, 0, 0, 0.0), columns[place], place, out, row)
         place = columns[place + 1].implied
 
 
@@ -204,3 +212,21 @@ def _finish(features: NDArray[np.intp], out: Parsed, before: Any, row: Any) -> N
         row.features = start + absent - stop
         for at in range(absent - stop):
             out.features[start + at] = out.features[stop + at]
+
+
+@compiled
+def first_alike(text: Text, cells: NDArray[np.int64]) -> NDArray[np.intp]:
+    """For each cell, the first with the same column and token; or itself, where a hash is shared."""
+    first, seen = np.arange(len(cells)), np.full(CELLS, -1)
+    for number in range(len(cells)):
+        place, start, stop = cells[number, 0], cells[number, 1], cells[number, 2]
+        slot = place
+        for at in range(start, stop):
+            slot = slot * 1021 + text[at]
+        slot = (slot * 0x1E3779B97F4A7C15 >> 40) % CELLS
+        other = seen[slot]
+        same = other >= 0 and cells[other, 0] == place and cells[other, 2] - cells[other, 1] == stop - start
+        for at in range(stop - start if same else 0):
+            same &= text[start + at] == text[cells[other, 1] + at]
+        first[number] = seen[slot] = other if same else number
+    return first

@@ -47,35 +47,58 @@ class Rows:
             cursor.at, count, lines, *fault = parser.parse(
                 cursor.text, cursor.at, self.layout, self.features, self.parsed
             )
-            yield self._records(count)
+            numbers, count, error = self._values(count)
+            yield self._records(count, numbers)
+            if error:
+                raise cursor.file.error(str(error), before + int(self.parsed.rows["line"][count + 1]))
             cursor.file.line = before + lines
             if fault[0]:
                 with cursor.file.blame():
                     cursor.take_line()  # which raises what is wrong with its tokens
                     raise BadRecord(self._explain(*fault))
 
-    def _records(self, count: int) -> Iterator[Record]:
+    def _values(self, count: int) -> tuple[tuple[Any, Any], int, BadRecord | None]:
+        """The features' values, as floats and as integers; the rows before the first bad one; its fault."""
+        out, error = self.parsed, None
+        last = parser.Row(*out.rows[count].item())
+        values, integers, named = (
+            out.values[: last.values],
+            out.integers[: last.values],
+            out.named[: last.named],
+        )
+        if last.spelt:
+            values[np.isnan(values)] = orjson.loads(b"[%b]" % out.spelt[: last.spelt - 1].tobytes())
+        if not last.named:
+            return (values.data, integers.data), count, None
+        first, meanings = parser.first_alike(self.cursor.text, named), np.empty(len(named), object)
+        try:
+            distinct = np.flatnonzero(first == np.arange(len(first)))
+            for cell, (place, start, stop, _) in zip(distinct.tolist(), named[distinct].tolist()):
+                meanings[cell] = self._read(place, self.cursor.block[start:stop])
+        except BadRecord as reason:
+            count, error = int(np.searchsorted(out.rows["named"][: count + 1], cell, "right")) - 1, reason
+        objects = (integers if out.rows["integral"][1 : count + 1].all() else values).astype(object)
+        objects[named[:, 3]] = meanings[first]
+        return (objects.tolist(),) * 2, count, error
+
+    def _records(self, count: int, numbers: tuple[Any, Any]) -> Iterator[Record]:
         out, file, before = self.parsed, self.cursor.file, self.cursor.file.line
         last = parser.Row(*out.rows[count].item())
-        if last.spelt:
-            values = out.values[: last.values]
-            values[np.isnan(values)] = orjson.loads(b"[%b]" % out.spelt[: last.spelt - 1].tobytes())
         names = self.names[out.features[: last.features]].tolist()
         labels, odd = self.names[out.labels[: last.labels]].tolist(), out.odd[: last.odd].tolist()
-        numbers, marks, plain = (out.values.data, out.integers.data), out.marks.data, self.plain
+        marks, plain = out.marks.data, self.plain
         ends = out.rows[1 : count + 1].view((np.int64, len(last))).tolist()
         value = name = label = cell = 0  # where the row starts in each
-        for values_end, names_end, labels_end, odd_end, _, line, integral, inverted in ends:
+        for values_end, names_end, labels_end, odd_end, _, _, line, integral, inverted in ends:
             file.line = before + line
+            values = numbers[integral][value:values_end]
             if inverted:  # filling a copy is quicker than growing a dict
                 features = self.all_features.copy()
                 for zero in names[name:names_end]:
                     del features[zero]
-                features.update(
-                    zip(features if name < names_end else self.feature_names, numbers[integral][value:])
-                )
+                features.update(zip(features if name < names_end else self.feature_names, values))
             else:
-                features = dict(zip(names[name:names_end], numbers[integral][value:]))
+                features = dict(zip(names[name:names_end], values))
             if cell == odd_end and values_end - value <= plain:
                 yield {"features": features, "labels": labels[label:labels_end]}
             else:

@@ -143,6 +143,23 @@ def test_rows_and_line_numbers_hold_across_blocks(tmp_path, zeros, sparse):
         list(ArffReader(path))
 
 
+@pytest.mark.parametrize("sparse", [False, True])
+def test_many_nominal_and_missing_values_are_told_apart_up_to_an_undeclared_one(tmp_path, sparse):
+    random, values = (
+        np.random.default_rng(0),
+        [None, "1", "red tin", *(f"v{number}" for number in range(3000))],
+    )
+    picks = random.integers(len(values), size=(3000, 3)) % [4, 4, len(values)]
+    rows = [{"x": values[x], "y": values[y], "z": values[z], "size": None if x else 0.5} for x, y, z in picks]
+    records = [{"features": row, "labels": ["a"]} for row in rows]
+    write(path := tmp_path / "a.arff", {"labels": ["a"]}, records, sparse=sparse)
+    path.write_text(text := path.read_text() + "\n1,v0,v5,v5,1\n")
+    read = []
+    with pytest.raises(UserError, match=f"line {len(text.splitlines())}: 'y': 'v5' is not one"):
+        read.extend(ArffReader(path))
+    assert read == records
+
+
 @pytest.mark.parametrize("name", ["emotions.arff", "birds-train.arff", "Enron.arff.bz2"])
 def test_real_files_give_liac_arffs_values(dataset, name):
     reader = ArffReader(dataset(name))
