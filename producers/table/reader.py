@@ -21,6 +21,11 @@ from producers.textfile import TextFile, require_utf8
 TOTALS = ("total", "totals", "grand total")  # a last row that starts so is no example
 
 
+def plain_id(cell: str) -> str:
+    """7.0, as a data frame may save 7, names the same example."""
+    return cell[:-2] if cell.endswith(".0") and cell[:-2].isdecimal() else cell
+
+
 class CsvReader:
     """Judges the file by its first lines at once, and reads the rows when iterated."""
 
@@ -99,7 +104,7 @@ class CsvReader:
     def record(self, row: list[str]) -> Record:
         if len(row) < self.width or any(row[self.width :]):
             raise BadRecord(f"the header has {self.width} columns, but the row has {len(row)}")
-        record: dict[str, Any] = {} if self.columns.id is None else {"id": row[self.columns.id]}
+        record: dict[str, Any] = {} if self.columns.id is None else {"id": plain_id(row[self.columns.id])}
         record["features"] = self.features(row)
         if self.columns.texts:
             record["text"] = "\n".join([row[place] for place in self.columns.texts.values()])

@@ -125,3 +125,8 @@ def test_decimal_settles_an_ambiguous_number(rows_of):
 def test_what_is_unclear_or_wrong_is_refused_with_its_cause(rows_of, text, options, message):
     with pytest.raises(UserError, match=message):
         rows_of("a.csv", text, **options)
+
+
+def test_a_whole_number_saved_with_a_point_is_the_same_id(rows_of):
+    rows = rows_of("a.csv", "id,size,labels\n7.0,1,a\n7.10,2,a\nv7.0,3,a\n")
+    assert [row["id"] for row in rows] == ["7", "7.10", "v7.0"]
