@@ -133,7 +133,7 @@ class Grower:
                 max(8 * size * size // LEAST_CAPACITY, LEAST_CAPACITY),
                 2 * self.budget // self.row_bytes[pool],
             )
-            tables.reserve(pool, max(size + rows, ample))
+            tables.reserve(pool, max(size + 2 * rows, ample))
 
     def _least_used_branches(self, count: int) -> list[int]:
         """Deeper ones first, so that each still hangs in the tree at its turn."""

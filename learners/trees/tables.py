@@ -114,8 +114,9 @@ class Tables:
         for name, spec in self.layout.items():
             if axis in spec.axes:
                 used = tuple(slice(self.sizes[each]) for each in spec.axes)
-                old, self.arrays[name] = self.arrays[name], self._zeros(spec)
-                _bytes(self.arrays[name])[used] = _bytes(old)[used]
+                old, self.arrays[name] = _bytes(self.arrays[name])[used], self._zeros(spec)
+                if len(old) > 1 or old.any():  # so that a pool with only its row 0 takes no memory
+                    _bytes(self.arrays[name])[used] = old
 
     def resize(self, axis: str, size: int) -> None:
         """Leave `axis` with this size and nothing to spare."""
