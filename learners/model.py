@@ -19,7 +19,7 @@ from learners.rows import Prediction, Row, to_batch
 from learners.settings import ModelSettings, Task
 from learners.vocabulary import Vocabulary, VocabularyFullError
 
-FORMAT = 1
+FORMAT = 2
 # With these two limits, a record that names every label still fits in a Kafka message.
 MAX_LABELS = 5000
 MAX_LABEL_NAME_BYTES = 200_000
@@ -184,6 +184,9 @@ class Model:
 def saved_settings(state: State) -> ModelSettings:
     """The settings under which a model's state was saved."""
     about = from_array(state["about"])
-    if about["format"] != FORMAT:
-        raise UserError(f"the model has format {about['format']}, and this isoup reads {FORMAT}; upgrade it")
+    if (version := about["format"]) != FORMAT:
+        raise UserError(
+            f"the model has format {version!r:.20}, and this isoup reads {FORMAT}; "
+            "use the isoup that wrote it, or learn the model again"
+        )
     return ModelSettings(**about["settings"] | {"task": Task(about["settings"]["task"])})

@@ -12,7 +12,7 @@ from learners import adapters, text
 from learners.adapters import Estimator
 from learners.arrays import from_array, to_array
 from learners.errors import UserError
-from learners.model import Model
+from learners.model import FORMAT, Model
 from learners.registry import LEARNERS
 
 X, Y = make_multilabel_classification(1500, 30, n_classes=4, random_state=0)
@@ -117,7 +117,8 @@ def test_a_stored_model_never_causes_an_import():
         Model.restore(state | {"about": to_array(about)})
 
 
-def test_a_model_from_a_later_release_is_refused():
+@pytest.mark.parametrize("version", [1, FORMAT + 1])
+def test_a_model_of_another_format_is_refused(version):
     state = Estimator().model.state()
-    with pytest.raises(UserError, match="format 2"):
-        Model.restore(state | {"about": to_array(from_array(state["about"]) | {"format": 2})})
+    with pytest.raises(UserError, match=f"has format {version}"):
+        Model.restore(state | {"about": to_array(from_array(state["about"]) | {"format": version})})
