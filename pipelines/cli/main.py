@@ -1,5 +1,6 @@
 """The list of commands, and how errors reach the terminal."""
 
+import gc
 import os
 import sys
 from pkgutil import resolve_name
@@ -52,6 +53,7 @@ def add(app: typer.Typer, name: str, panel: str | None = None) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # reference counts free records and models, so most searches find nothing
     try:
         status = build()(sys.argv[1:] or ["--help"], prog_name="isoup", standalone_mode=False)
         sys.stdout.flush()
@@ -64,6 +66,7 @@ def main() -> None:
         status = 141
     except OSError as error:
         status = fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    gc.freeze()  # spares the exit a search through numba's objects
     sys.exit(status)
 
 

@@ -83,9 +83,7 @@ class Worker:
     async def _work(self, prepare: Callable[[], None]) -> None:
         await asyncio.to_thread(prepare)
         self._apps = [AgentApp(crew) for crew in self.crews]
-        # Records are freed by reference counts; the collector would only search the libraries in vain.
-        gc.freeze()
-        gc.set_threshold(50_000)
+        gc.freeze()  # the collector would only search the libraries in vain
         supervisors = (app.supervise() for app in self._apps)
         await asyncio.gather(*supervisors, asyncio.to_thread(self.watchdog.run), self._announce())
 
