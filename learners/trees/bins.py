@@ -110,6 +110,6 @@ def _new_run(forest: Forest, owner: int, length: int) -> int:
 def free_run(forest: Forest, pair: Record) -> None:
     first, free = signed(pair.first_bin), forest.free_runs[0].first
     size = _size_class(forest.bins[first].length)
-    for number in range(first, first + run_capacity(forest, pair)):
+    for number in range(first, first + _capacity(forest, size)):
         forest.bins[number].pair = 0
     forest.bins[first].length, free[size], pair.first_bin = free[size], first, 0
