@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 
 from benchmarks.common import TEXT_SETS, as_text, parser, print_table, rate
-from learners.evaluation.measures import merge
-from learners.evaluation.offline import evaluate, warm_up
-from learners.evaluation.prequential import Prequential
-from learners.evaluation.windows import Report
-from learners.model import Model
-from learners.records import Record
-from learners.settings import ModelSettings, Task
-from pipelines.cli.source_options import SourceOptions
-from producers.datasets import catalogue
-from producers.generate import Drift, GeneratedStream, Shape
-from producers.partitioning import partition_for
+from isoup.learners.evaluation.measures import merge
+from isoup.learners.evaluation.offline import evaluate, warm_up
+from isoup.learners.evaluation.prequential import Prequential
+from isoup.learners.evaluation.windows import Report
+from isoup.learners.model import Model
+from isoup.learners.records import Record
+from isoup.learners.settings import ModelSettings, Task
+from isoup.pipelines.cli.source_options import SourceOptions
+from isoup.producers.datasets import catalogue
+from isoup.producers.generate import Drift, GeneratedStream, Shape
+from isoup.producers.partitioning import partition_for
 
 OTHER_SETS = ("yeast", "emotions", "scene", "imclef07a", "cal500", "birds", "water-quality", "chd49")
 PAPER_LEARNERS = ("isoup-rt", "isoup-mt", "bag-rt", "bag-mt", "htps", "adwin-htps")

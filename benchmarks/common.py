@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 from tabulate import tabulate
 
-from learners.records import Record, Schema
-from pipelines.cli.source_options import SourceOptions
-from producers.datasets import Dataset
+from isoup.learners.records import Record, Schema
+from isoup.pipelines.cli.source_options import SourceOptions
+from isoup.producers.datasets import Dataset
 
 TEXT_SETS = ("20ng", "enron", "imdb", "ohsumed", "slashdot", "tmc")
 
@@ -87,7 +87,7 @@ def in_turn(repeats: int, *contestants: Callable[[], tuple[Seconds, Any]]) -> li
 
 def isoup(*arguments: object, **options: Any) -> str:
     """What the command prints."""
-    command = [sys.executable, "-m", "pipelines", *map(str, arguments)]
+    command = [sys.executable, "-m", "isoup", *map(str, arguments)]
     result = subprocess.run(command, capture_output=True, text=True, **options)
     if result.returncode:
         raise SystemExit(result.stderr)

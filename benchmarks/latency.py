@@ -10,8 +10,8 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
 from benchmarks.common import load, parser, print_table
 from benchmarks.rig import Rig, local_rig
-from learners.records import Record
-from pipelines.runtime.kafka.topics import Stream
+from isoup.learners.records import Record
+from isoup.pipelines.runtime.kafka.topics import Stream
 from tests.fixtures.kafka import create_topic
 
 

@@ -12,15 +12,15 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import isoup, parser, print_table, rate, repeated, timed
-from learners.contract import SCORE
-from learners.model import Model
-from learners.settings import ModelSettings
-from learners.window import sliced
-from pipelines.cli.source_options import SourceOptions
-from pipelines.experiments.dataset import load, training_batch
-from pipelines.experiments.presets import PRESETS, Paper
-from producers.generate import GeneratedStream
-from producers.shape import Shape
+from isoup.learners.contract import SCORE
+from isoup.learners.model import Model
+from isoup.learners.settings import ModelSettings
+from isoup.learners.window import sliced
+from isoup.pipelines.cli.source_options import SourceOptions
+from isoup.pipelines.experiments.dataset import load, training_batch
+from isoup.pipelines.experiments.presets import PRESETS, Paper
+from isoup.producers.generate import GeneratedStream
+from isoup.producers.shape import Shape
 
 # Hamming loss and reduction rate in Table 5 of the prototypes paper, in the order of the preset's learners.
 TABLE_5 = {
@@ -122,7 +122,7 @@ def condensing(arguments):
         for learner in arguments.learner or [
             f"{m}-{r}" for m in ("mlcnn", "mlib2") for r in ("h", "j", "l", "br")
         ]:
-            command = [sys.executable, "-m", "pipelines", "condense", source, "-o", out, "--learner", learner]
+            command = [sys.executable, "-m", "isoup", "condense", source, "-o", out, "--learner", learner]
             with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
                 seconds, (_, _, usage) = timed(partial(os.wait4, process.pid, 0))
                 reduction = process.stdout.read().split()[-1].rstrip(".")

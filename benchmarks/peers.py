@@ -11,17 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.common import Seconds, labels_come_last, timed, typical
-from learners.adapters import Estimator
-from learners.contract import LEARN, SCORE
-from learners.evaluation.prequential import WEIGH_EVERY
-from learners.evaluation.thresholds import Threshold
-from learners.model import Model
-from learners.records import Record, Schema
-from learners.rows import Row, to_targets
-from learners.settings import ModelSettings
-from learners.vocabulary import numeric_features
-from producers.datasets import catalogue
-from producers.textfile import TextFile
+from isoup.learners.adapters import Estimator
+from isoup.learners.contract import LEARN, SCORE
+from isoup.learners.evaluation.prequential import WEIGH_EVERY
+from isoup.learners.evaluation.thresholds import Threshold
+from isoup.learners.model import Model
+from isoup.learners.records import Record, Schema
+from isoup.learners.rows import Row, to_targets
+from isoup.learners.settings import ModelSettings
+from isoup.learners.vocabulary import numeric_features
+from isoup.producers.datasets import catalogue
+from isoup.producers.textfile import TextFile
 
 Outcome = tuple[Seconds, float]
 

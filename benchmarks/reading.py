@@ -8,9 +8,9 @@ from pathlib import Path
 import arff
 
 from benchmarks.common import in_turn, labels_come_last, parser, print_table, rate, timed
-from pipelines.cli.source_options import SourceOptions
-from producers.datasets import catalogue
-from producers.textfile import TextFile
+from isoup.pipelines.cli.source_options import SourceOptions
+from isoup.producers.datasets import catalogue
+from isoup.producers.textfile import TextFile
 
 SPARSE = ("20ng", "imdb", "tmc")
 DENSE = ("yeast", "scene", "emotions")

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from benchmarks.common import load, parser, print_table, timed
 from benchmarks.latency import Stopwatch
 from benchmarks.rig import Rig, local_rig
-from learners.records import Record
+from isoup.learners.records import Record
 from tests.fixtures.driver import tickets
 from tests.fixtures.guarantee import Probe
 from tests.fixtures.kafka import produce

@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 
-from pipelines.runtime.kafka.local.broker import LocalBroker
-from pipelines.runtime.kafka.local.process import Child
-from pipelines.runtime.kafka.topics import Stream, ensure_topics
+from isoup.pipelines.runtime.kafka.local.broker import LocalBroker
+from isoup.pipelines.runtime.kafka.local.process import Child
+from isoup.pipelines.runtime.kafka.topics import Stream, ensure_topics
 from tests.fixtures.workers import Worker
 
 

@@ -5,14 +5,14 @@ import time
 from collections.abc import Iterator
 
 from benchmarks.common import as_text, parser, print_table, rate, timed
-from learners.evaluation.offline import evaluate, warm_up
-from learners.evaluation.prequential import Prequential
-from learners.model import Model
-from learners.records import Record
-from learners.registry import LEARNERS
-from learners.settings import ModelSettings
-from producers.generate import GeneratedStream, Shape
-from producers.source import delay_labels
+from isoup.learners.evaluation.offline import evaluate, warm_up
+from isoup.learners.evaluation.prequential import Prequential
+from isoup.learners.model import Model
+from isoup.learners.records import Record
+from isoup.learners.registry import LEARNERS
+from isoup.learners.settings import ModelSettings
+from isoup.producers.generate import GeneratedStream, Shape
+from isoup.producers.source import delay_labels
 
 
 def streams() -> Iterator[tuple[str, list[Record]]]:

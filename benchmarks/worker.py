@@ -12,15 +12,15 @@ from typing import NamedTuple
 
 from benchmarks.common import Seconds, as_text, parser, print_table, rate, timed, typical
 from benchmarks.rig import Rig, cpu_seconds, local_rig, output_of
-from learners.settings import ModelSettings
-from pipelines.cli.replay import send
-from pipelines.cli.source_options import SourceOptions
-from pipelines.cli.terminal import compile_kernels, result_of, say
-from pipelines.runtime.kafka.cluster import QUIET
-from pipelines.runtime.kafka.local.process import Child
-from pipelines.runtime.kafka.topics import Stream
-from producers.replay import replay
-from producers.source import Source, delay_labels
+from isoup.learners.settings import ModelSettings
+from isoup.pipelines.cli.replay import send
+from isoup.pipelines.cli.source_options import SourceOptions
+from isoup.pipelines.cli.terminal import compile_kernels, result_of, say
+from isoup.pipelines.runtime.kafka.cluster import QUIET
+from isoup.pipelines.runtime.kafka.local.process import Child
+from isoup.pipelines.runtime.kafka.topics import Stream
+from isoup.producers.replay import replay
+from isoup.producers.source import Source, delay_labels
 from tests.fixtures.guarantee import Probe
 from tests.fixtures.kafka import read_json
 from tests.fixtures.workers import peak_megabytes

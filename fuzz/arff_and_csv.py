@@ -15,16 +15,16 @@ os.environ["NUMBA_BOUNDSCHECK"] = "1"
 os.environ["NUMBA_CACHE_DIR"] = (FOLDER := tempfile.TemporaryDirectory()).name
 
 with atheris.instrument_imports(
-    include=["producers"], exclude=["producers.arff.parser", "producers.arff.tokens"]
+    include=["isoup.producers"], exclude=["isoup.producers.arff.parser", "isoup.producers.arff.tokens"]
 ):
-    from learners.errors import UserError
-    from learners.settings import Task
-    from producers.arff.reader import ArffReader  # noqa: F401 (to be instrumented)
-    from producers.fields import Mapping
-    from producers.formats import FileFormat, Reading
-    from producers.record import encode, parse
-    from producers.source import Source
-    from producers.table import CsvReader  # noqa: F401 (to be instrumented)
+    from isoup.learners.errors import UserError
+    from isoup.learners.settings import Task
+    from isoup.producers.arff.reader import ArffReader  # noqa: F401 (to be instrumented)
+    from isoup.producers.fields import Mapping
+    from isoup.producers.formats import FileFormat, Reading
+    from isoup.producers.record import encode, parse
+    from isoup.producers.source import Source
+    from isoup.producers.table import CsvReader  # noqa: F401 (to be instrumented)
 
 CASES = Path(__file__).parent.parent / "tests" / "producers" / "arff-cases"
 TABLE = b'id;text;sown;size;labels;b\n1;"a ""b""";19.03.2031 8:15;1.234,5 %;x|y;0\n2;c;2031-03-09;(7);1;x\n'

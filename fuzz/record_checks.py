@@ -9,10 +9,10 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["producers"]):
-    from learners.settings import Task
-    from producers.fields import EmptyLabels, Mapping
-    from producers.record import BadRecord, encode, parse
+with atheris.instrument_imports(include=["isoup.producers"]):
+    from isoup.learners.settings import Task
+    from isoup.producers.fields import EmptyLabels, Mapping
+    from isoup.producers.record import BadRecord, encode, parse
 
 SEEDS = [
     b'{"id": 1, "features": {"a": 1e30, "b": "x", "c": null}, "text": "t", "labels": ["x", 2], "weight": 1}',

@@ -9,10 +9,10 @@ from copy import deepcopy
 
 import atheris
 
-with atheris.instrument_imports(include=["pipelines.runtime"]):
-    from learners.arrays import pack
-    from learners.errors import UserError
-    from pipelines.runtime.task import Task
+with atheris.instrument_imports(include=["isoup.pipelines.runtime"]):
+    from isoup.learners.arrays import pack
+    from isoup.learners.errors import UserError
+    from isoup.pipelines.runtime.task import Task
     from tests.fixtures.driver import Driver, tickets
 
 driver = Driver().feed(tickets(30)).run()

@@ -9,13 +9,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.contract import SCORE
-from learners.model import Model, Result
-from learners.model_file import read_model, write_model
-from learners.records import MAX_MAGNITUDE, MAX_WEIGHT, Truth
-from learners.rows import Row
-from learners.settings import ModelSettings, Task
-from learners.vocabulary import numeric_features
+from isoup.learners.contract import SCORE
+from isoup.learners.model import Model, Result
+from isoup.learners.model_file import read_model, write_model
+from isoup.learners.records import MAX_MAGNITUDE, MAX_WEIGHT, Truth
+from isoup.learners.rows import Row
+from isoup.learners.settings import ModelSettings, Task
+from isoup.learners.vocabulary import numeric_features
 
 Example = Mapping[Hashable, Any] | str  # features by name, or raw text
 BATCH = 1024

@@ -7,7 +7,7 @@ import orjson
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from learners.contract import State
+from isoup.learners.contract import State
 
 
 def pack(state: State) -> bytes:

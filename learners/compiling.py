@@ -23,7 +23,7 @@ def compiled(function: Callable[..., Any], /, **options: Any) -> Any:
     """numba renews its cache when the function's own file changes; this one also when a callee's does."""
     dispatcher: Any = njit(cache=True, **OPTIONS, **options)(function)
     index = dispatcher._cache._cache_file
-    index._source_stamp = index._source_stamp, _stamp(function.__module__.partition(".")[0])
+    index._source_stamp = index._source_stamp, _stamp(function.__module__.split(".")[1])
     return dispatcher
 
 

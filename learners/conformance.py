@@ -8,11 +8,11 @@ import numpy as np
 from numpy.testing import assert_array_equal
 from numpy.typing import NDArray
 
-from learners.arrays import pack, unpack
-from learners.contract import LEARN, SCORE
-from learners.model import Model
-from learners.rows import Row
-from learners.settings import ModelSettings, Task
+from isoup.learners.arrays import pack, unpack
+from isoup.learners.contract import LEARN, SCORE
+from isoup.learners.model import Model
+from isoup.learners.rows import Row
+from isoup.learners.settings import ModelSettings, Task
 
 LABELS = ["a", "b", "c", "d"]
 ROWS = 1300

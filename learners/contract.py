@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.settings import ModelSettings, Task
+from isoup.learners.settings import ModelSettings, Task
 
 State = dict[str, NDArray[Any]]
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from learners.errors import UserError
+from isoup.learners.errors import UserError
 
 
 @contextmanager

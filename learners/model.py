@@ -10,14 +10,14 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from learners.arrays import from_array, nest, part, to_array
-from learners.contract import COLUMN_SHARE, LEARN, Batch, Outcome, State
-from learners.errors import UserError
-from learners.evaluation.thresholds import Threshold
-from learners.registry import create, is_foreign
-from learners.rows import Prediction, Row, to_batch
-from learners.settings import ModelSettings, Task
-from learners.vocabulary import Vocabulary, VocabularyFullError
+from isoup.learners.arrays import from_array, nest, part, to_array
+from isoup.learners.contract import COLUMN_SHARE, LEARN, Batch, Outcome, State
+from isoup.learners.errors import UserError
+from isoup.learners.evaluation.thresholds import Threshold
+from isoup.learners.registry import create, is_foreign
+from isoup.learners.rows import Prediction, Row, to_batch
+from isoup.learners.settings import ModelSettings, Task
+from isoup.learners.vocabulary import Vocabulary, VocabularyFullError
 
 FORMAT = 2
 # With these two limits, a record that names every label still fits in a Kafka message.

@@ -3,12 +3,12 @@
 import zlib
 from pathlib import Path
 
-from learners.arrays import pack, unpack
-from learners.contract import State
-from learners.errors import UserError
-from learners.files import replacing
-from learners.model import Model
-from learners.settings import ModelSettings
+from isoup.learners.arrays import pack, unpack
+from isoup.learners.contract import State
+from isoup.learners.errors import UserError
+from isoup.learners.files import replacing
+from isoup.learners.model import Model
+from isoup.learners.settings import ModelSettings
 
 SIGNATURE = b"isoup model\n"
 

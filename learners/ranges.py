@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.compiling import compiled
-from learners.contract import Batch
+from isoup.learners.compiling import compiled
+from isoup.learners.contract import Batch
 
 # The fields of a column. LISTED counts the rows that name it, KNOWN those where it is not missing.
 LOW, HIGH, LISTED, KNOWN, TOTAL, SCALE = range(6)

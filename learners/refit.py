@@ -7,10 +7,10 @@ import numpy as np
 from annotated_types import Ge
 from numpy.typing import NDArray
 
-from learners.arrays import nest, part
-from learners.contract import COLUMN_SHARE, SCORE, Batch, Learner, Outcome, State
-from learners.settings import ModelSettings, Task
-from learners.window import Window, sliced, teaching_rows
+from isoup.learners.arrays import nest, part
+from isoup.learners.contract import COLUMN_SHARE, SCORE, Batch, Learner, Outcome, State
+from isoup.learners.settings import ModelSettings, Task
+from isoup.learners.window import Window, sliced, teaching_rows
 
 
 @runtime_checkable

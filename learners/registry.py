@@ -4,31 +4,31 @@ from dataclasses import fields
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from learners.errors import UserError
-from learners.settings import ModelSettings
+from isoup.learners.errors import UserError
+from isoup.learners.settings import ModelSettings
 
 if TYPE_CHECKING:
-    from learners.contract import Learner
+    from isoup.learners.contract import Learner
 
 LEARNERS = {
-    "isoup": "learners.trees:Isoup",
-    "isoup-rt": "learners.trees:RegressionTree",
-    "isoup-mt": "learners.trees:ModelTree",
-    "bag-rt": "learners.ensembles.bagging:RegressionTreeBag",
-    "bag-mt": "learners.ensembles.bagging:ModelTreeBag",
-    "htps": "learners.pruned_sets:Htps",
-    "adwin-htps": "learners.ensembles.adwin_bagging:AdwinHtps",
-    "brknn": "learners.neighbours:BrKnn",
-    "mlcnn-h": "learners.neighbours:MlcnnH",
-    "mlcnn-j": "learners.neighbours:MlcnnJ",
-    "mlcnn-l": "learners.neighbours:MlcnnL",
-    "mlcnn-br": "learners.neighbours:MlcnnBr",
-    "mlib2-h": "learners.neighbours:Mlib2H",
-    "mlib2-j": "learners.neighbours:Mlib2J",
-    "mlib2-l": "learners.neighbours:Mlib2L",
-    "mlib2-br": "learners.neighbours:Mlib2Br",
-    "nbmlc": "learners.bayes:Nbmlc",
-    "ca-wnb": "learners.bayes:CaWnb",
+    "isoup": "isoup.learners.trees:Isoup",
+    "isoup-rt": "isoup.learners.trees:RegressionTree",
+    "isoup-mt": "isoup.learners.trees:ModelTree",
+    "bag-rt": "isoup.learners.ensembles.bagging:RegressionTreeBag",
+    "bag-mt": "isoup.learners.ensembles.bagging:ModelTreeBag",
+    "htps": "isoup.learners.pruned_sets:Htps",
+    "adwin-htps": "isoup.learners.ensembles.adwin_bagging:AdwinHtps",
+    "brknn": "isoup.learners.neighbours:BrKnn",
+    "mlcnn-h": "isoup.learners.neighbours:MlcnnH",
+    "mlcnn-j": "isoup.learners.neighbours:MlcnnJ",
+    "mlcnn-l": "isoup.learners.neighbours:MlcnnL",
+    "mlcnn-br": "isoup.learners.neighbours:MlcnnBr",
+    "mlib2-h": "isoup.learners.neighbours:Mlib2H",
+    "mlib2-j": "isoup.learners.neighbours:Mlib2J",
+    "mlib2-l": "isoup.learners.neighbours:Mlib2L",
+    "mlib2-br": "isoup.learners.neighbours:Mlib2Br",
+    "nbmlc": "isoup.learners.bayes:Nbmlc",
+    "ca-wnb": "isoup.learners.bayes:CaWnb",
 }
 
 
@@ -40,7 +40,7 @@ def is_foreign(name: str) -> bool:
 def create(settings: ModelSettings) -> "Learner":
     """A learner that has learnt nothing yet."""
     if is_foreign(settings.learner):
-        from learners.foreign.loading import adapt
+        from isoup.learners.foreign.loading import adapt
 
         return adapt(settings)
     if settings.learner not in LEARNERS:

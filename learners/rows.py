@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.compiling import compiled
-from learners.contract import LEARN, SCORE, Batch
-from learners.records import Truth
-from learners.vocabulary import Vocabulary
+from isoup.learners.compiling import compiled
+from isoup.learners.contract import LEARN, SCORE, Batch
+from isoup.learners.records import Truth
+from isoup.learners.vocabulary import Vocabulary
 
 
 class Prediction(NamedTuple):

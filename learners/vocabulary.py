@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.arrays import from_array, to_array
-from learners.contract import State
-from learners.records import Record
-from learners.text import words
+from isoup.learners.arrays import from_array, to_array
+from isoup.learners.contract import State
+from isoup.learners.records import Record
+from isoup.learners.text import words
 
 ENTRY_BYTES = 170  # a name's cost in a Python dict, besides its characters
 KEPT_SHARE = 0.7  # of the room, after an eviction

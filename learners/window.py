@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.compiling import compiled
-from learners.contract import LEARN, Batch, State
+from isoup.learners.compiling import compiled
+from isoup.learners.contract import LEARN, Batch, State
 
 FIRST, END, MAX_ROWS, MAX_BYTES = range(4)
 UNLIMITED = 2**62

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from learners.errors import UserError
-from learners.settings import Task
-from producers.formats import Reading
+from isoup.learners.errors import UserError
+from isoup.learners.settings import Task
+from isoup.producers.formats import Reading
 
 BASE_URL = "https://raw.githubusercontent.com"
 TIMEOUT_SECONDS = 15

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from producers.record import (
+from isoup.producers.record import (
     MAX_DEPTH,
     MAX_FEATURES,
     MAX_NAME,

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
-from learners.records import Record
-from learners.settings import Task
-from producers.documents import ABSENT, Document, find, flatten
-from producers.record import (
+from isoup.learners.records import Record
+from isoup.learners.settings import Task
+from isoup.producers.documents import ABSENT, Document, find, flatten
+from isoup.producers.record import (
     BadRecord,
     as_name,
     check,
@@ -21,7 +21,7 @@ from producers.record import (
     kind,
     show,
 )
-from producers.values import number, truth
+from isoup.producers.values import number, truth
 
 KEY = "@key"  # in place of the id's path: the Kafka key
 

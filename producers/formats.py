@@ -5,13 +5,13 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from learners.errors import UserError
-from learners.settings import Task
-from producers.fields import Mapping
-from producers.textfile import plain_name
+from isoup.learners.errors import UserError
+from isoup.learners.settings import Task
+from isoup.producers.fields import Mapping
+from isoup.producers.textfile import plain_name
 
 if TYPE_CHECKING:
-    from producers.source import Reader
+    from isoup.producers.source import Reader
 
 
 class FileFormat(StrEnum):
@@ -42,7 +42,7 @@ class Reading:
     def open(self, path: Path) -> "Reader":
         match self.format or SUFFIXES.get(plain_name(path).suffix.lower()):
             case FileFormat.ARFF:
-                from producers.arff.reader import ArffReader
+                from isoup.producers.arff.reader import ArffReader
 
                 if self.mapping.names_fields:
                     raise UserError(
@@ -50,13 +50,13 @@ class Reading:
                     )
                 return ArffReader(path, self.task, self.labels)
             case FileFormat.CSV:
-                from producers.table import CsvReader
+                from isoup.producers.table import CsvReader
 
                 if self.labels and self.mapping.labels:
                     raise UserError("give --labels or --labels-field, not both")
                 return CsvReader(path, self)
             case FileFormat.JSONL:
-                from producers.jsonl import JsonLinesReader
+                from isoup.producers.jsonl import JsonLinesReader
 
                 if self.labels:
                     raise UserError(f"{path}: --labels is for ARFF and CSV; JSON Lines takes --labels-field")

@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.records import Features, Record, Schema
-from learners.settings import Task
-from producers.arff import writer
-from producers.record import schema_records
-from producers.shape import Drift, Shape
+from isoup.learners.records import Features, Record, Schema
+from isoup.learners.settings import Task
+from isoup.producers.arff import writer
+from isoup.producers.record import schema_records
+from isoup.producers.shape import Drift, Shape
 
 __all__ = ["Drift", "GeneratedStream", "Shape"]
 

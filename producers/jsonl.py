@@ -6,12 +6,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from learners.records import Record, Schema, has_content
-from producers.documents import ABSENT, find
-from producers.fields import Mapping
-from producers.formats import Reading
-from producers.record import BadRecord, admit, decode, show
-from producers.textfile import TextFile, require_utf8
+from isoup.learners.records import Record, Schema, has_content
+from isoup.producers.documents import ABSENT, find
+from isoup.producers.fields import Mapping
+from isoup.producers.formats import Reading
+from isoup.producers.record import BadRecord, admit, decode, show
+from isoup.producers.textfile import TextFile, require_utf8
 
 NAN = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*"?)|NaN')  # as Python writes a missing number
 FIELDS_WITHOUT_CONTENT = {"id", "labels", "targets", "weight", "schema", "flush"}

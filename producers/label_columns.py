@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from learners.errors import UserError
-from producers.record import BadRecord, show
-from producers.textfile import plain_name
+from isoup.learners.errors import UserError
+from isoup.producers.record import BadRecord, show
+from isoup.producers.textfile import plain_name
 
 Parents = dict[str, str | None]  # each label, in the order of the columns, and the label above it if any
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import orjson
 
-from learners.records import MAX_MAGNITUDE, MAX_WEIGHT, Record, Schema
-from learners.settings import Task
+from isoup.learners.records import MAX_MAGNITUDE, MAX_WEIGHT, Record, Schema
+from isoup.learners.settings import Task
 
 MAX_BYTES = 1_000_000  # of JSON; within Kafka's default limit on a message
 MAX_DEPTH = 32  # of objects and lists

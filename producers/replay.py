@@ -7,9 +7,9 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
-from learners.errors import UserError
-from learners.records import Record, has_content
-from producers.record import MAX_BYTES, MAX_NAME, encode
+from isoup.learners.errors import UserError
+from isoup.learners.records import Record, has_content
+from isoup.producers.record import MAX_BYTES, MAX_NAME, encode
 
 TUNING = {
     "linger.ms": 5,

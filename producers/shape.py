@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from learners.settings import Task
+from isoup.learners.settings import Task
 
 
 class Drift(StrEnum):

@@ -11,10 +11,10 @@ from typing import Protocol
 
 import orjson
 
-from learners.errors import UserError
-from learners.records import Record, Schema, has_content
-from producers.record import MAX_NAME, schema_records
-from producers.textfile import TextFile, plain_name
+from isoup.learners.errors import UserError
+from isoup.learners.records import Record, Schema, has_content
+from isoup.producers.record import MAX_NAME, schema_records
+from isoup.producers.textfile import TextFile, plain_name
 
 
 class Reader(Protocol):

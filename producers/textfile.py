@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from learners.errors import UserError
-from producers.record import BadRecord
+from isoup.learners.errors import UserError
+from isoup.producers.record import BadRecord
 
 COMPRESSORS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 MAX_LINE = 16_000_000  # characters

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from producers.record import BadRecord, show
+from isoup.producers.record import BadRecord, show
 
 TRUTH = dict.fromkeys(("1", "true", "t", "yes", "y"), True) | dict.fromkeys(
     ("0", "-1", "false", "f", "no", "n"), False

@@ -35,7 +35,7 @@ def isoup():
     """Runs the command in a process of its own and checks its exit status."""
 
     def run(*arguments, status=0, **options):
-        command = [sys.executable, "-m", "pipelines", *map(str, arguments)]
+        command = [sys.executable, "-m", "isoup", *map(str, arguments)]
         result = subprocess.run(command, capture_output=True, text=True, **options)
         assert result.returncode == status, result.stderr
         return result

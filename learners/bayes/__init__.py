@@ -1,9 +1,9 @@
 """The methods of "Evolutionary Multilabel Classification Algorithm Based on Cultural Algorithm"."""
 
-from learners.bayes.naive import Nbmlc
-from learners.bayes.weighted import WeightedBayes
-from learners.contract import Batch
-from learners.refit import Refit
+from isoup.learners.bayes.naive import Nbmlc
+from isoup.learners.bayes.weighted import WeightedBayes
+from isoup.learners.contract import Batch
+from isoup.learners.refit import Refit
 
 __all__ = ["CaWnb", "Nbmlc"]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from learners.bayes.densities import Numbers
+from isoup.learners.bayes.densities import Numbers
 
 Fitness = Callable[[Numbers], Numbers]  # of each row of genes; at most 1
 SHORTEST_STEP = 0.05  # or the search would stop for good once the elite agree on a gene

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.compiling import compiled, subroutine
-from learners.ranges import HIGH, KNOWN, LOW, SCALE, TOTAL, Ranges
+from isoup.learners.compiling import compiled, subroutine
+from isoup.learners.ranges import HIGH, KNOWN, LOW, SCALE, TOTAL, Ranges
 
 GAUSSIAN, CAUCHY, DISCRETE = range(3)
 # The fields of a column, for each class of each label. Discrete densities have bins in place of moments.

@@ -7,10 +7,10 @@ integers small enough for single precision to sum exactly, so every machine find
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.bayes.densities import Numbers, Statistics, weigh
-from learners.bayes.naive import Sums, prior
-from learners.compiling import compiled
-from learners.contract import Batch
+from isoup.learners.bayes.densities import Numbers, Statistics, weigh
+from isoup.learners.bayes.naive import Sums, prior
+from isoup.learners.compiling import compiled
+from isoup.learners.contract import Batch
 
 GENE_STEPS = 255
 EVIDENCE_STEPS = 60_000  # for the sum of a cell's magnitudes; times GENE_STEPS it stays below 2**24

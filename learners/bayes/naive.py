@@ -11,7 +11,7 @@ import numpy as np
 from annotated_types import Interval
 from numpy.typing import NDArray
 
-from learners.bayes.densities import (
+from isoup.learners.bayes.densities import (
     DISCRETE,
     FIRST_BIN,
     SQUARES,
@@ -21,11 +21,11 @@ from learners.bayes.densities import (
     regrid,
     weigh,
 )
-from learners.compiling import compiled
-from learners.contract import SCORE, Batch, Outcome, State
-from learners.ranges import FIELDS, LISTED, Ranges, observe, observe_rows
-from learners.settings import ModelSettings, Task
-from learners.window import resized, teaching_rows, with_room
+from isoup.learners.compiling import compiled
+from isoup.learners.contract import SCORE, Batch, Outcome, State
+from isoup.learners.ranges import FIELDS, LISTED, Ranges, observe, observe_rows
+from isoup.learners.settings import ModelSettings, Task
+from isoup.learners.window import resized, teaching_rows, with_room
 
 Density = Literal["gaussian", "cauchy", "discrete"]
 RENEWAL_SPACING = 2  # values learnt between renewals, for each column in use

@@ -7,14 +7,14 @@ import numpy as np
 from annotated_types import Ge, Interval
 from numpy.typing import NDArray
 
-from learners.bayes import naive
-from learners.bayes.culture import evolve
-from learners.bayes.densities import COUNT, Numbers
-from learners.bayes.fitness import Cells
-from learners.contract import Batch
-from learners.ranges import SCALE
-from learners.refit import RefitParameters
-from learners.window import teaching_rows
+from isoup.learners.bayes import naive
+from isoup.learners.bayes.culture import evolve
+from isoup.learners.bayes.densities import COUNT, Numbers
+from isoup.learners.bayes.fitness import Cells
+from isoup.learners.contract import Batch
+from isoup.learners.ranges import SCALE
+from isoup.learners.refit import RefitParameters
+from isoup.learners.window import teaching_rows
 
 MOST_CELLS = 2**16  # (row, label) pairs that fitness is measured on; a larger training set is sampled
 

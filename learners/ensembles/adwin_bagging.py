@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from learners.contract import Batch
-from learners.ensembles.bagging import BagParameters
-from learners.pruned_sets.htps import Htps, HtpsParameters
-from learners.trees.drift import ADWIN
-from learners.trees.tables import Array, plain
+from isoup.learners.contract import Batch
+from isoup.learners.ensembles.bagging import BagParameters
+from isoup.learners.pruned_sets.htps import Htps, HtpsParameters
+from isoup.learners.trees.drift import ADWIN
+from isoup.learners.trees.tables import Array, plain
 
 
 @dataclass(frozen=True)

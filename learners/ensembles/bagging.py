@@ -5,8 +5,8 @@ from typing import Annotated, ClassVar
 
 from annotated_types import Ge, Le
 
-from learners.trees.learner import TreeParameters
-from learners.trees.model_tree import ModelTree, ModelTreeParameters, RegressionTree
+from isoup.learners.trees.learner import TreeParameters
+from isoup.learners.trees.model_tree import ModelTree, ModelTreeParameters, RegressionTree
 
 
 @dataclass(frozen=True)

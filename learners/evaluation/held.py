@@ -8,11 +8,11 @@ from itertools import pairwise
 import numpy as np
 import orjson
 
-from learners.arrays import from_array, to_array
-from learners.contract import State
-from learners.records import Record
-from learners.rows import Prediction
-from learners.settings import HoldSettings
+from isoup.learners.arrays import from_array, to_array
+from isoup.learners.contract import State
+from isoup.learners.records import Record
+from isoup.learners.rows import Prediction
+from isoup.learners.settings import HoldSettings
 
 ENTRY_BYTES = 350  # an entry's Python objects, besides their contents
 

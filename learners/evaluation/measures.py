@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from statistics import fmean
 from typing import Any
 
-from learners.settings import Task
+from isoup.learners.settings import Task
 
 Summary = dict[str, Any]
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from learners.errors import UserError
-from learners.evaluation.prequential import Prequential
-from learners.evaluation.scored import Scored
-from learners.evaluation.windows import Report, Windows
-from learners.model import Model
-from learners.records import Record
-from learners.settings import ModelSettings, Task
+from isoup.learners.errors import UserError
+from isoup.learners.evaluation.prequential import Prequential
+from isoup.learners.evaluation.scored import Scored
+from isoup.learners.evaluation.windows import Report, Windows
+from isoup.learners.model import Model
+from isoup.learners.records import Record
+from isoup.learners.settings import ModelSettings, Task
 
 
 def evaluate(

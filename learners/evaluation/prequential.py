@@ -7,10 +7,17 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from learners.arrays import from_array, nest, part, to_array
-from learners.contract import LEARN, SCORE, State
-from learners.evaluation.held import Entry, Held, Shelf, pack_prediction, prediction_size, unpack_prediction
-from learners.evaluation.scored import (
+from isoup.learners.arrays import from_array, nest, part, to_array
+from isoup.learners.contract import LEARN, SCORE, State
+from isoup.learners.evaluation.held import (
+    Entry,
+    Held,
+    Shelf,
+    pack_prediction,
+    prediction_size,
+    unpack_prediction,
+)
+from isoup.learners.evaluation.scored import (
     CORRECTED,
     DRIFT,
     EARLY,
@@ -22,11 +29,11 @@ from learners.evaluation.scored import (
     REPEATED,
     Scored,
 )
-from learners.model import Model, Result, TooManyLabelsError
-from learners.records import Record, Truth, has_content, merged, same_truth, truth_of, without_truth
-from learners.rows import Row
-from learners.settings import HoldSettings, ModelSettings
-from learners.vocabulary import numeric_features
+from isoup.learners.model import Model, Result, TooManyLabelsError
+from isoup.learners.records import Record, Truth, has_content, merged, same_truth, truth_of, without_truth
+from isoup.learners.rows import Row
+from isoup.learners.settings import HoldSettings, ModelSettings
+from isoup.learners.vocabulary import numeric_features
 
 # A record's offset, its time in seconds, and the checked record with an id, or None if it was rejected.
 Event = tuple[int, float, Record | None]

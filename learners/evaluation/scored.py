@@ -9,10 +9,10 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from learners.arrays import from_array, pack, to_array, unpack
-from learners.compiling import compiled, unsigned
-from learners.errors import UserError
-from learners.settings import Task
+from isoup.learners.arrays import from_array, pack, to_array, unpack
+from isoup.learners.compiling import compiled, unsigned
+from isoup.learners.errors import UserError
+from isoup.learners.settings import Task
 
 FORMAT = 1
 ONE = unsigned(1)

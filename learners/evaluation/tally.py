@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.compiling import compiled
-from learners.contract import State
-from learners.evaluation.measures import BIN_RATIO, FIRST_EDGE, MAX_LOSS, Summary, summarise
-from learners.settings import Task
+from isoup.learners.compiling import compiled
+from isoup.learners.contract import State
+from isoup.learners.evaluation.measures import BIN_RATIO, FIRST_EDGE, MAX_LOSS, Summary, summarise
+from isoup.learners.settings import Task
 
 SUMS = ("cells", "accuracy", "precision", "recall", "exact", "ranking_loss", "average_precision", "log_loss")
 CELLS, ACCURACY, PRECISION, RECALL, EXACT, RANKING_LOSS, AVERAGE_PRECISION, LOG_LOSS = range(len(SUMS))

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.compiling import compiled
-from learners.contract import LEARN, SCORE, State
-from learners.settings import THRESHOLD_RULES
+from isoup.learners.compiling import compiled
+from isoup.learners.contract import LEARN, SCORE, State
+from isoup.learners.settings import THRESHOLD_RULES
 
 MICRO_F1, PER_LABEL, CARDINALITY, FIXED = range(4)  # in the order of THRESHOLD_RULES
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from learners.arrays import from_array, nest, part, to_array
-from learners.contract import State
-from learners.evaluation import scored as flag
-from learners.evaluation.measures import Summary, merge
-from learners.evaluation.scored import Scored
-from learners.evaluation.tally import Tally
-from learners.settings import Task
+from isoup.learners.arrays import from_array, nest, part, to_array
+from isoup.learners.contract import State
+from isoup.learners.evaluation import scored as flag
+from isoup.learners.evaluation.measures import Summary, merge
+from isoup.learners.evaluation.scored import Scored
+from isoup.learners.evaluation.tally import Tally
+from isoup.learners.settings import Task
 
 Report = dict[str, Any]
 

@@ -11,11 +11,11 @@ from typing import Any
 
 import orjson
 
-from learners.contract import Learner
-from learners.errors import UserError
-from learners.foreign.plain import PlainLearner
-from learners.foreign.river import RiverLearner
-from learners.settings import ModelSettings
+from isoup.learners.contract import Learner
+from isoup.learners.errors import UserError
+from isoup.learners.foreign.plain import PlainLearner
+from isoup.learners.foreign.river import RiverLearner
+from isoup.learners.settings import ModelSettings
 
 RIVER_CLASS = re.compile(r"river(\.\w+)+:[A-Z]\w*")
 

@@ -10,12 +10,12 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from learners.contract import LEARN, SCORE, Batch, Outcome, State
-from learners.errors import UserError
-from learners.settings import ModelSettings, Task
+from isoup.learners.contract import LEARN, SCORE, Batch, Outcome, State
+from isoup.learners.errors import UserError
+from isoup.learners.settings import ModelSettings, Task
 
 if TYPE_CHECKING:
-    from learners.model import Model
+    from isoup.learners.model import Model
 
 Values = dict[str, float]
 BYTES_PER_WEIGHT = 100  # taken to be the cost of one feature for one label, in Python dicts

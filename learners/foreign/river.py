@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from learners.errors import UserError
-from learners.foreign.plain import PlainLearner, Values
-from learners.settings import ModelSettings, Task
+from isoup.learners.errors import UserError
+from isoup.learners.foreign.plain import PlainLearner, Values
+from isoup.learners.settings import ModelSettings, Task
 
 
 class RiverLearner(PlainLearner):

@@ -11,9 +11,9 @@ from typing import Annotated
 
 from annotated_types import Interval
 
-from learners.neighbours import rules
-from learners.neighbours.classifier import BrKnn, Parameters
-from learners.refit import Refit, RefitParameters
+from isoup.learners.neighbours import rules
+from isoup.learners.neighbours.classifier import BrKnn, Parameters
+from isoup.learners.refit import Refit, RefitParameters
 
 
 @dataclass(frozen=True)

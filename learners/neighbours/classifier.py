@@ -7,16 +7,16 @@ import numpy as np
 from annotated_types import Ge, Interval
 from numpy.typing import NDArray
 
-from learners.arrays import nest, part
-from learners.contract import COLUMN_SHARE, Batch, Outcome, State
-from learners.neighbours import search
-from learners.neighbours.condense import condense, merge
-from learners.neighbours.distance import PROBE_BYTES
-from learners.neighbours.estimates import NO_ESTIMATES, Points, Space
-from learners.neighbours.rules import BINARY_RELEVANCE, KEEP_ALL, Rule
-from learners.ranges import RANGE_BYTES, ROWS, Ranges, empty_ranges, observe_rows
-from learners.settings import ModelSettings, Task
-from learners.window import Window, resized, sliced, teaching_rows, with_room
+from isoup.learners.arrays import nest, part
+from isoup.learners.contract import COLUMN_SHARE, Batch, Outcome, State
+from isoup.learners.neighbours import search
+from isoup.learners.neighbours.condense import condense, merge
+from isoup.learners.neighbours.distance import PROBE_BYTES
+from isoup.learners.neighbours.estimates import NO_ESTIMATES, Points, Space
+from isoup.learners.neighbours.rules import BINARY_RELEVANCE, KEEP_ALL, Rule
+from isoup.learners.ranges import RANGE_BYTES, ROWS, Ranges, empty_ranges, observe_rows
+from isoup.learners.settings import ModelSettings, Task
+from isoup.learners.window import Window, resized, sliced, teaching_rows, with_room
 
 MOST_PRODUCTS = 2**22  # estimated at a time
 FEWEST_TO_ESTIMATE = 16  # rows of a batch, for the set-up to pay

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.compiling import compiled
-from learners.contract import Batch
-from learners.neighbours.distance import aim, clear, distance
-from learners.neighbours.estimates import CHUNK, Estimates, Space, distances_from, slack
-from learners.neighbours.rules import BINARY_RELEVANCE, Rule, labelset_distance, limit
-from learners.ranges import Ranges
+from isoup.learners.compiling import compiled
+from isoup.learners.contract import Batch
+from isoup.learners.neighbours.distance import aim, clear, distance
+from isoup.learners.neighbours.estimates import CHUNK, Estimates, Space, distances_from, slack
+from isoup.learners.neighbours.rules import BINARY_RELEVANCE, Rule, labelset_distance, limit
+from isoup.learners.ranges import Ranges
 
 BLOCK = 256  # rows decided at a time
 TILE = 2048  # rows told of a block's new prototypes at a time

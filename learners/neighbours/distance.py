@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.compiling import compiled
-from learners.contract import Batch
-from learners.ranges import LISTED, ROWS, SCALE, Ranges, mean
+from isoup.learners.compiling import compiled
+from isoup.learners.contract import Batch
+from isoup.learners.ranges import LISTED, ROWS, SCALE, Ranges, mean
 
 # The fields of a probe's column: the row's value, and what it adds to the distance from a row without it.
 VALUE, ALONE = range(2)

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.compiling import compiled
-from learners.contract import Batch
-from learners.ranges import ROWS, SCALE, Ranges, mean
+from isoup.learners.compiling import compiled
+from isoup.learners.contract import Batch
+from isoup.learners.ranges import ROWS, SCALE, Ranges, mean
 
 DENSE_SHARE = 0.1  # of non-zeros, above which a dense product is the quicker
 CHUNK = 64  # rows ruled out by one vectorised comparison

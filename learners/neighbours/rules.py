@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.compiling import compiled
+from isoup.learners.compiling import compiled
 
 KEEP_ALL, HAMMING, JACCARD, LEVENSHTEIN, BINARY_RELEVANCE = range(5)
 

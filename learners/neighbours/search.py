@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.compiling import compiled
-from learners.contract import SCORE, Batch
-from learners.neighbours.distance import aim, clear, distance
-from learners.neighbours.estimates import Estimates, shortlist
-from learners.neighbours.rules import BINARY_RELEVANCE, KEEP_ALL, Labels, Rule, labelset_distance, limit
-from learners.ranges import ROWS, Ranges, observe
-from learners.window import END, FIRST, Rows, push
+from isoup.learners.compiling import compiled
+from isoup.learners.contract import SCORE, Batch
+from isoup.learners.neighbours.distance import aim, clear, distance
+from isoup.learners.neighbours.estimates import Estimates, shortlist
+from isoup.learners.neighbours.rules import BINARY_RELEVANCE, KEEP_ALL, Labels, Rule, labelset_distance, limit
+from isoup.learners.ranges import ROWS, Ranges, observe
+from isoup.learners.window import END, FIRST, Rows, push
 
 POSITIVE, KNOWN = range(2)
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learners.compiling import subroutine
-from learners.trees.tables import Array, Tables, plain, table
+from isoup.learners.compiling import subroutine
+from isoup.learners.trees.tables import Array, Tables, plain, table
 
 CELLS_PER_ROW = 48  # on average; it only divides the budget
 

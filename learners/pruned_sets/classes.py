@@ -4,8 +4,8 @@ from collections import Counter
 from math import isnan
 from typing import NamedTuple
 
-from learners.compiling import subroutine
-from learners.trees.lanes import (
+from isoup.learners.compiling import subroutine
+from isoup.learners.trees.lanes import (
     BLOCK,
     LANES,
     add,
@@ -20,7 +20,7 @@ from learners.trees.lanes import (
     total,
     where,
 )
-from learners.trees.tables import Array, plain, table
+from isoup.learners.trees.tables import Array, plain, table
 
 SMOOTHING = 0.3
 SUBSETS = 2  # the most classes that a rare labelset is learnt as

@@ -7,17 +7,17 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import numpy as np
 from annotated_types import Ge, Le
 
-from learners.arrays import nest, part
-from learners.compiling import kernel, subroutine
-from learners.contract import LEARN, Batch, State
-from learners.pruned_sets import classes
-from learners.pruned_sets.buffer import Buffer, RowBuffer, is_crowded, keep_row
-from learners.pruned_sets.classes import Classes, find_posterior, frequent_labelsets, learn_labelset
-from learners.settings import ModelSettings
-from learners.trees.columns import Columns, close_row, open_row
-from learners.trees.drift import adwin
-from learners.trees.forest import Forest, can_take, descend, draw_weight, watch_loss
-from learners.trees.lanes import (
+from isoup.learners.arrays import nest, part
+from isoup.learners.compiling import kernel, subroutine
+from isoup.learners.contract import LEARN, Batch, State
+from isoup.learners.pruned_sets import classes
+from isoup.learners.pruned_sets.buffer import Buffer, RowBuffer, is_crowded, keep_row
+from isoup.learners.pruned_sets.classes import Classes, find_posterior, frequent_labelsets, learn_labelset
+from isoup.learners.settings import ModelSettings
+from isoup.learners.trees.columns import Columns, close_row, open_row
+from isoup.learners.trees.drift import adwin
+from isoup.learners.trees.forest import Forest, can_take, descend, draw_weight, watch_loss
+from isoup.learners.trees.lanes import (
     BLOCK,
     LANES,
     add,
@@ -31,10 +31,10 @@ from learners.trees.lanes import (
     where,
     write_block,
 )
-from learners.trees.learner import Count, TreeLearner, TreeParameters
-from learners.trees.pairs import find_pairs, send_for_pairs
-from learners.trees.sums import observe
-from learners.trees.tables import Array, Record, table
+from isoup.learners.trees.learner import Count, TreeLearner, TreeParameters
+from isoup.learners.trees.pairs import find_pairs, send_for_pairs
+from isoup.learners.trees.sums import observe
+from isoup.learners.trees.tables import Array, Record, table
 
 BUFFER_SHARE = 0.25  # of the budget, at most
 BUFFERED_BATCHES = 64  # at most

@@ -2,10 +2,10 @@
 
 from math import inf
 
-from learners.compiling import signed, subroutine, unsigned
-from learners.trees.forest import Forest, afford
-from learners.trees.lanes import copy_row, load, store
-from learners.trees.tables import Record
+from isoup.learners.compiling import signed, subroutine, unsigned
+from isoup.learners.trees.forest import Forest, afford
+from isoup.learners.trees.lanes import copy_row, load, store
+from isoup.learners.trees.tables import Record
 
 MISSING = -inf  # the cut of the bin of missing values
 

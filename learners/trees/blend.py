@@ -7,8 +7,8 @@ and a `ridge` holds back.
 from math import sqrt
 from typing import NamedTuple
 
-from learners.compiling import subroutine
-from learners.trees.lanes import (
+from isoup.learners.compiling import subroutine
+from isoup.learners.trees.lanes import (
     BLOCK,
     Lanes,
     add,
@@ -21,7 +21,7 @@ from learners.trees.lanes import (
     total,
     where,
 )
-from learners.trees.tables import Array, plain, table
+from isoup.learners.trees.tables import Array, plain, table
 
 HEAVIEST = 10.0  # of a row's weight
 PERIOD, EAGER_ROWS = 8, 64  # rows between steps, after the first few

@@ -1,11 +1,11 @@
 """Puts a branch in the place of a leaf, and a leaf in the place of a branch."""
 
-from learners.compiling import kernel, signed, subroutine
-from learners.trees.bins import MISSING, free_run
-from learners.trees.forest import Forest
-from learners.trees.lanes import add, copy_row, load, minimum, store
-from learners.trees.pairs import link_pair, listed_pair, open_directory
-from learners.trees.tables import Array, Record
+from isoup.learners.compiling import kernel, signed, subroutine
+from isoup.learners.trees.bins import MISSING, free_run
+from isoup.learners.trees.forest import Forest
+from isoup.learners.trees.lanes import add, copy_row, load, minimum, store
+from isoup.learners.trees.pairs import link_pair, listed_pair, open_directory
+from isoup.learners.trees.tables import Array, Record
 
 INHERITED_USES = 0.2  # a pair that the lighter child would have used less often is not worth a copy
 STALE_COUNT = 5.0  # the examples that means are worth when they came from other rows

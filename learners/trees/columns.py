@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learners.compiling import signed, subroutine, unsigned
-from learners.contract import Batch
-from learners.trees.tables import Array, Record, Tables, plain, table
+from isoup.learners.compiling import signed, subroutine, unsigned
+from isoup.learners.contract import Batch
+from isoup.learners.trees.tables import Array, Record, Tables, plain, table
 
 LARGEST_SCALED = 4.0
 OUTLIER_DEVIATIONS, OUTLIER_EVIDENCE = 30.0, 10  # one wild value must not set a column's scale for good

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from learners.compiling import subroutine
-from learners.trees.lanes import BLOCK, Lanes, add, fill, load, rough_log
-from learners.trees.tables import Array, Record, plain, table
+from isoup.learners.compiling import subroutine
+from isoup.learners.trees.lanes import BLOCK, Lanes, add, fill, load, rough_log
+from isoup.learners.trees.tables import Array, Record, plain, table
 
 SMOOTHING = 0.3
 COLUMN_MEMORY, TOTAL_MEMORY = 1e3, 1e5  # the mass beyond which older rows fade

@@ -4,7 +4,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from learners.trees.tables import Array, Tables
+from isoup.learners.trees.tables import Array, Tables
 
 
 class Node(TypedDict):

@@ -4,8 +4,8 @@ from math import log, sqrt
 
 import numpy as np
 
-from learners.compiling import subroutine
-from learners.trees.tables import Record
+from isoup.learners.compiling import subroutine
+from isoup.learners.trees.tables import Record
 
 PAGE_HINKLEY = np.dtype([("count", "f4"), ("mean", "f4"), ("variance", "f4"), ("excess", "f4")])
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from learners.compiling import compiled, single, subroutine
-from learners.trees.bins import run_capacity
-from learners.trees.forest import Forest
-from learners.trees.tables import Array, Record
+from isoup.learners.compiling import compiled, single, subroutine
+from isoup.learners.trees.bins import run_capacity
+from isoup.learners.trees.forest import Forest
+from isoup.learners.trees.tables import Array, Record
 
 GRADES = 2**15
 FADE = 0.75

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learners.compiling import subroutine
-from learners.contract import Batch
-from learners.trees.columns import Columns
-from learners.trees.drift import PAGE_HINKLEY, page_hinkley
-from learners.trees.lanes import BLOCK
-from learners.trees.tables import Array, Record, plain, table
+from isoup.learners.compiling import subroutine
+from isoup.learners.contract import Batch
+from isoup.learners.trees.columns import Columns
+from isoup.learners.trees.drift import PAGE_HINKLEY, page_hinkley
+from isoup.learners.trees.lanes import BLOCK
+from isoup.learners.trees.tables import Array, Record, plain, table
 
 CELLS_PER_PAIR = 12  # at most, in the index
 RUN_SIZES = 11  # powers of two, up to the most bins of a pair

@@ -8,11 +8,11 @@ from struct import Struct
 
 import numpy as np
 
-from learners.trees.branches import put_in_place, split_leaves, start_afresh
-from learners.trees.eviction import most_used
-from learners.trees.forest import Forest
-from learners.trees.pairs import link_pairs
-from learners.trees.tables import Array, Tables
+from isoup.learners.trees.branches import put_in_place, split_leaves, start_afresh
+from isoup.learners.trees.eviction import most_used
+from isoup.learners.trees.forest import Forest
+from isoup.learners.trees.pairs import link_pairs
+from isoup.learners.trees.tables import Array, Tables
 
 POOLS = ("nodes", "pairs", "bins")
 PAUSED = Struct("qqq?")  # the first fields of `status`; numpy reads them much more slowly

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learners.compiling import single, subroutine, unsigned
-from learners.trees.columns import TABLES as COLUMN_TABLES
-from learners.trees.columns import Columns
-from learners.trees.lanes import fill, load, total
-from learners.trees.tables import Array
+from isoup.learners.compiling import single, subroutine, unsigned
+from isoup.learners.trees.columns import TABLES as COLUMN_TABLES
+from isoup.learners.trees.columns import Columns
+from isoup.learners.trees.lanes import fill, load, total
+from isoup.learners.trees.tables import Array
 
 WEAKEST_QUERY = 0.6  # of the mean square; weaker words are not worth the time to search for or count
 COMMON_USES, COMMON_SHARE = 3, 1e-3

@@ -7,19 +7,19 @@ from typing import Annotated, ClassVar
 import numpy as np
 from annotated_types import Ge, Le
 
-from learners.compiling import kernel, subroutine
-from learners.contract import LEARN, SCORE, Batch
-from learners.trees import blend, counts, inputs, neighbours
-from learners.trees.blend import Blend, blended, learn_blend
-from learners.trees.columns import Columns, close_row, open_row
-from learners.trees.counts import Counts, count
-from learners.trees.forest import Forest, can_take, descend, watch_loss
-from learners.trees.inputs import Inputs, select, weigh
-from learners.trees.lanes import fill, load, read_block, sigmoid, store, where, write_block
-from learners.trees.learner import Share, TreeLearner, TreeParameters
-from learners.trees.logistic import NEGLIGIBLE, Prior, forecast, update
-from learners.trees.neighbours import Memory, find_nearest, remember, window_size
-from learners.trees.opinions import (
+from isoup.learners.compiling import kernel, subroutine
+from isoup.learners.contract import LEARN, SCORE, Batch
+from isoup.learners.trees import blend, counts, inputs, neighbours
+from isoup.learners.trees.blend import Blend, blended, learn_blend
+from isoup.learners.trees.columns import Columns, close_row, open_row
+from isoup.learners.trees.counts import Counts, count
+from isoup.learners.trees.forest import Forest, can_take, descend, watch_loss
+from isoup.learners.trees.inputs import Inputs, select, weigh
+from isoup.learners.trees.lanes import fill, load, read_block, sigmoid, store, where, write_block
+from isoup.learners.trees.learner import Share, TreeLearner, TreeParameters
+from isoup.learners.trees.logistic import NEGLIGIBLE, Prior, forecast, update
+from isoup.learners.trees.neighbours import Memory, find_nearest, remember, window_size
+from isoup.learners.trees.opinions import (
     OPINIONS,
     SPREAD,
     START,
@@ -30,11 +30,11 @@ from learners.trees.opinions import (
     update_all,
     update_rates,
 )
-from learners.trees.opinions import TABLES as MODEL_TABLES
-from learners.trees.pairs import find_pairs, send_for_pairs
-from learners.trees.sums import add_to_sums, stage
-from learners.trees.tables import Array
-from learners.trees.targets import observe_targets, update_mean
+from isoup.learners.trees.opinions import TABLES as MODEL_TABLES
+from isoup.learners.trees.pairs import find_pairs, send_for_pairs
+from isoup.learners.trees.sums import add_to_sums, stage
+from isoup.learners.trees.tables import Array
+from isoup.learners.trees.targets import observe_targets, update_mean
 
 PLAIN = Prior(variance=20.0, bias_variance=10.0, tail=0.0, doubt=0.0)
 WINDOW_SHARE = 0.25  # of the budget, at most

@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.core.typeconv import Conversion
 from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
 
-from learners.compiling import subroutine
+from isoup.learners.compiling import subroutine
 
 LANES = 16
 BLOCK = ("f4", LANES)  # as the field of a record

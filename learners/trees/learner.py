@@ -8,14 +8,14 @@ import numpy as np
 from annotated_types import Ge, Gt, Le, Lt
 from numpy.typing import NDArray
 
-from learners.contract import COLUMN_SHARE, Batch, Outcome, State
-from learners.settings import ModelSettings, Task
-from learners.trees import columns, forest
-from learners.trees.branches import STALE_COUNT
-from learners.trees.description import Description, describe_trees, strongest
-from learners.trees.grower import Grower
-from learners.trees.lanes import LANES
-from learners.trees.tables import Array, Table, Tables, plain
+from isoup.learners.contract import COLUMN_SHARE, Batch, Outcome, State
+from isoup.learners.settings import ModelSettings, Task
+from isoup.learners.trees import columns, forest
+from isoup.learners.trees.branches import STALE_COUNT
+from isoup.learners.trees.description import Description, describe_trees, strongest
+from isoup.learners.trees.grower import Grower
+from isoup.learners.trees.lanes import LANES
+from isoup.learners.trees.tables import Array, Table, Tables, plain
 
 Count = Annotated[int, Ge(1), Le(10**9)]
 Share = Annotated[float, Ge(0), Le(1)]

@@ -8,9 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learners.compiling import subroutine
-from learners.trees.lanes import BLOCK, Lanes, absolute, add, fill, load, sigmoid, sqrt, store, total, where
-from learners.trees.tables import Array, Record
+from isoup.learners.compiling import subroutine
+from isoup.learners.trees.lanes import (
+    BLOCK,
+    Lanes,
+    absolute,
+    add,
+    fill,
+    load,
+    sigmoid,
+    sqrt,
+    store,
+    total,
+    where,
+)
+from isoup.learners.trees.tables import Array, Record
 
 NEGLIGIBLE = 0.04  # a block's gradient that is not worth a pass over its weights
 

@@ -6,13 +6,13 @@ from typing import Annotated, ClassVar, NamedTuple
 import numpy as np
 from annotated_types import Gt, Le
 
-from learners.compiling import kernel, subroutine
-from learners.contract import LEARN, Batch
-from learners.settings import Task
-from learners.trees.columns import Columns, close_row, open_row
-from learners.trees.description import average_over_leaves
-from learners.trees.forest import Forest, can_take, descend, draw_weight, watch_loss
-from learners.trees.lanes import (
+from isoup.learners.compiling import kernel, subroutine
+from isoup.learners.contract import LEARN, Batch
+from isoup.learners.settings import Task
+from isoup.learners.trees.columns import Columns, close_row, open_row
+from isoup.learners.trees.description import average_over_leaves
+from isoup.learners.trees.forest import Forest, can_take, descend, draw_weight, watch_loss
+from isoup.learners.trees.lanes import (
     BLOCK,
     Lanes,
     absolute,
@@ -26,11 +26,11 @@ from learners.trees.lanes import (
     where,
     write_block,
 )
-from learners.trees.learner import TreeLearner, TreeParameters
-from learners.trees.pairs import find_pairs, send_for_pairs
-from learners.trees.sums import observe
-from learners.trees.tables import Array, Record, table
-from learners.trees.targets import observe_targets, per_spread
+from isoup.learners.trees.learner import TreeLearner, TreeParameters
+from isoup.learners.trees.pairs import find_pairs, send_for_pairs
+from isoup.learners.trees.sums import observe
+from isoup.learners.trees.tables import Array, Record, table
+from isoup.learners.trees.targets import observe_targets, per_spread
 
 ERROR_FADE = 0.95
 LARGEST_TARGET = 1e31

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learners.compiling import subroutine
-from learners.trees.lanes import BLOCK, LANES, Lanes, fill, lane, load, store, total, where
-from learners.trees.tables import Array, plain, table
+from isoup.learners.compiling import subroutine
+from isoup.learners.trees.lanes import BLOCK, LANES, Lanes, fill, lane, load, store, total, where
+from isoup.learners.trees.tables import Array, plain, table
 
 BUCKETS = 1024
 GROUP = 64  # rows that leave the window together: one cache line of each bucket

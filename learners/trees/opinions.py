@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learners.compiling import subroutine
-from learners.trees import lanes
-from learners.trees.counts import Counts, evidence
-from learners.trees.forest import Forest
-from learners.trees.lanes import (
+from isoup.learners.compiling import subroutine
+from isoup.learners.trees import lanes
+from isoup.learners.trees.counts import Counts, evidence
+from isoup.learners.trees.forest import Forest
+from isoup.learners.trees.lanes import (
     BLOCK,
     Lanes,
     add,
@@ -25,9 +25,9 @@ from learners.trees.lanes import (
     where,
     write_block,
 )
-from learners.trees.logistic import BIAS, WEIGHT, Prior, forecast, update
-from learners.trees.neighbours import Memory, vote
-from learners.trees.tables import Array, Record, table
+from isoup.learners.trees.logistic import BIAS, WEIGHT, Prior, forecast, update
+from isoup.learners.trees.neighbours import Memory, vote
+from isoup.learners.trees.tables import Array, Record, table
 
 BOLD = Prior(variance=20.0, bias_variance=10.0, tail=1.0, doubt=0.1)
 CAUTIOUS = Prior(variance=0.5, bias_variance=10.0, tail=5.0, doubt=0.0)

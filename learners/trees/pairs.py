@@ -5,10 +5,10 @@ A column's first slot is its own number, so the leaf's common columns lie togeth
 A leaf that outgrows its stretch takes one twice as long, and leaves the old one unused until `link_pairs`.
 """
 
-from learners.compiling import kernel, signed, subroutine, unsigned
-from learners.trees.forest import Forest, afford
-from learners.trees.lanes import prefetch
-from learners.trees.tables import Array, Record
+from isoup.learners.compiling import kernel, signed, subroutine, unsigned
+from isoup.learners.trees.forest import Forest, afford
+from isoup.learners.trees.lanes import prefetch
+from isoup.learners.trees.tables import Array, Record
 
 
 @subroutine

@@ -2,13 +2,13 @@
 
 from math import sqrt
 
-from learners.compiling import signed, subroutine
-from learners.trees.bins import MISSING
-from learners.trees.forest import Forest
-from learners.trees.lanes import Lanes, fill, load, log, prefetch, store, total
-from learners.trees.pairs import listed_pair
-from learners.trees.tables import Array
-from learners.trees.targets import per_spread
+from isoup.learners.compiling import signed, subroutine
+from isoup.learners.trees.bins import MISSING
+from isoup.learners.trees.forest import Forest
+from isoup.learners.trees.lanes import Lanes, fill, load, log, prefetch, store, total
+from isoup.learners.trees.pairs import listed_pair
+from isoup.learners.trees.tables import Array
+from isoup.learners.trees.targets import per_spread
 
 LEAST_MERIT = 1e-9  # anything less is rounding
 LEAST_LOSS = 0.25  # so that a leaf that is nearly perfect does not split off its few mistakes

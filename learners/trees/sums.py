@@ -2,14 +2,14 @@
 
 from math import isnan
 
-from learners.compiling import single, subroutine
-from learners.trees.bins import MISSING, find_bin
-from learners.trees.forest import Forest
-from learners.trees.lanes import Lanes, absolute, add, largest, load, read_block, store, where
-from learners.trees.pairs import add_pair
-from learners.trees.splits import is_ripe
-from learners.trees.tables import Array, Record
-from learners.trees.targets import update_mean
+from isoup.learners.compiling import single, subroutine
+from isoup.learners.trees.bins import MISSING, find_bin
+from isoup.learners.trees.forest import Forest
+from isoup.learners.trees.lanes import Lanes, absolute, add, largest, load, read_block, store, where
+from isoup.learners.trees.pairs import add_pair
+from isoup.learners.trees.splits import is_ripe
+from isoup.learners.trees.tables import Array, Record
+from isoup.learners.trees.targets import update_mean
 
 
 @subroutine

@@ -11,9 +11,9 @@ import numpy as np
 from numba import typeof
 from numpy.typing import NDArray
 
-from learners.compiling import kernel
-from learners.contract import State
-from learners.trees.lanes import copy_row
+from isoup.learners.compiling import kernel
+from isoup.learners.contract import State
+from isoup.learners.trees.lanes import copy_row
 
 Array = NDArray[Any]
 Record = Any  # one element of a structured array, whose fields compiled code reads as attributes

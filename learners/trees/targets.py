@@ -1,8 +1,8 @@
 """Running means and spreads of the targets."""
 
-from learners.compiling import subroutine
-from learners.trees.forest import Forest
-from learners.trees.lanes import (
+from isoup.learners.compiling import subroutine
+from isoup.learners.trees.forest import Forest
+from isoup.learners.trees.lanes import (
     Lanes,
     absolute,
     add,
@@ -15,7 +15,7 @@ from learners.trees.lanes import (
     store,
     where,
 )
-from learners.trees.tables import Array, Record
+from isoup.learners.trees.tables import Array, Record
 
 LONGEST_MEMORY = 1e5  # examples in a running mean; float32 could not move a longer one
 

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from learners.errors import UserError
-from pipelines.cli.cluster_options import ClusterOptions, Partitions, StreamName
-from pipelines.cli.terminal import AsJson, say
+from isoup.learners.errors import UserError
+from isoup.pipelines.cli.cluster_options import ClusterOptions, Partitions, StreamName
+from isoup.pipelines.cli.terminal import AsJson, say
 
 
 def topics(
@@ -25,8 +25,8 @@ def topics(
     as_json: AsJson = False,
 ) -> None:
     """Print the topics, settings and ACLs that a stream needs, as a script. Contacts no broker."""
-    from pipelines.runtime.kafka.rights import requirements, script
-    from pipelines.runtime.kafka.topics import ROUTE_AGENTS, Stream, topic_name
+    from isoup.pipelines.runtime.kafka.rights import requirements, script
+    from isoup.pipelines.runtime.kafka.topics import ROUTE_AGENTS, Stream, topic_name
 
     if not principal.isprintable():
         raise UserError("--principal: write a name such as User:isoup")
@@ -45,8 +45,8 @@ def reset(
     ] = False,
 ) -> None:
     """Delete a stream's models and outputs, so that it learns again from its input."""
-    from pipelines.runtime.kafka.reset import Reset
-    from pipelines.runtime.kafka.topics import Stream
+    from isoup.pipelines.runtime.kafka.reset import Reset
+    from isoup.pipelines.runtime.kafka.topics import Stream
 
     stream = Stream(name)
     admin = kafka.cluster().connect()

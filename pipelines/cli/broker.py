@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from pipelines.cli.cluster_options import DEFAULT_PORT
-from pipelines.cli.signals import unwinding_on_signals
-from pipelines.cli.terminal import progress_bar, say
+from isoup.pipelines.cli.cluster_options import DEFAULT_PORT
+from isoup.pipelines.cli.signals import unwinding_on_signals
+from isoup.pipelines.cli.terminal import progress_bar, say
 
 STARTING = "Starting Kafka (the first start downloads 45 MB)"
 
@@ -28,8 +28,8 @@ def broker(
     ] = None,
 ) -> None:
     """Run a single-node Apache Kafka on loopback until Ctrl-C."""
-    from pipelines.runtime.kafka.local.broker import LocalBroker
-    from pipelines.runtime.kafka.topics import Topic, create, log_config, topic_name
+    from isoup.pipelines.runtime.kafka.local.broker import LocalBroker
+    from isoup.pipelines.runtime.kafka.topics import Topic, create, log_config, topic_name
 
     topics = [Topic(topic_name(name), 1, log_config(days=7)) for name in set(topic or ())]
     with suppress(KeyboardInterrupt), unwinding_on_signals(), closing(LocalBroker(port, data)) as node:

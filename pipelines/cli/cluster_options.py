@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from learners.errors import UserError
-from pipelines.cli.terminal import say
+from isoup.learners.errors import UserError
+from isoup.pipelines.cli.terminal import say
 
 if TYPE_CHECKING:
-    from pipelines.runtime.kafka.cluster import Cluster
+    from isoup.pipelines.runtime.kafka.cluster import Cluster
 
 DEFAULT_PORT = 9092
 
@@ -46,8 +46,8 @@ class ClusterOptions:
     ] = None
 
     def cluster(self) -> "Cluster":
-        from pipelines.runtime.kafka.client_config import read_client_config
-        from pipelines.runtime.kafka.cluster import Cluster
+        from isoup.pipelines.runtime.kafka.client_config import read_client_config
+        from isoup.pipelines.runtime.kafka.cluster import Cluster
 
         properties, ignored = read_client_config(self.kafka_config) if self.kafka_config else ({}, [])
         if ignored:

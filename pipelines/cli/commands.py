@@ -12,8 +12,8 @@ from typing import Annotated, Any, get_args
 import typer
 from typer.models import OptionInfo
 
-from learners.errors import UserError
-from pipelines.cli.help_pages import placeholder
+from isoup.learners.errors import UserError
+from isoup.pipelines.cli.help_pages import placeholder
 
 KEYWORD = inspect.Parameter.KEYWORD_ONLY
 known_options: set[str] = set()

@@ -4,14 +4,14 @@ import os
 from dataclasses import replace
 from functools import partial
 
-from learners.errors import UserError
-from learners.settings import Task
-from pipelines.cli.source_options import SourceOptions
-from pipelines.cli.terminal import printable, progress_bar, say
-from pipelines.experiments.presets import Preset
-from pipelines.experiments.runs import Data, Outcome, Run
-from pipelines.experiments.schedule import Store, execute, fingerprint
-from producers.datasets import named
+from isoup.learners.errors import UserError
+from isoup.learners.settings import Task
+from isoup.pipelines.cli.source_options import SourceOptions
+from isoup.pipelines.cli.terminal import printable, progress_bar, say
+from isoup.pipelines.experiments.presets import Preset
+from isoup.pipelines.experiments.runs import Data, Outcome, Run
+from isoup.pipelines.experiments.schedule import Store, execute, fingerprint
+from isoup.producers.datasets import named
 
 
 def find_datasets(

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pipelines.cli.model_options import HoldOptions, ModelOptions
-from pipelines.cli.outputs import Top, output, prediction_lines
-from pipelines.cli.source_options import FileArgument, SourceOptions
-from pipelines.cli.terminal import AsJson, compile_kernels, following, result_of, show_result
+from isoup.pipelines.cli.model_options import HoldOptions, ModelOptions
+from isoup.pipelines.cli.outputs import Top, output, prediction_lines
+from isoup.pipelines.cli.source_options import FileArgument, SourceOptions
+from isoup.pipelines.cli.terminal import AsJson, compile_kernels, following, result_of, show_result
 
 if TYPE_CHECKING:
-    from learners.evaluation.scored import Scored
+    from isoup.learners.evaluation.scored import Scored
 
 
 def evaluate(
@@ -31,10 +31,10 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Predict, then learn, each row of a file, with no broker."""
-    from learners.evaluation import offline
-    from learners.evaluation.prequential import Prequential
-    from learners.model import Model
-    from learners.model_file import model_bytes, read_model
+    from isoup.learners.evaluation import offline
+    from isoup.learners.evaluation.prequential import Prequential
+    from isoup.learners.model import Model
+    from isoup.learners.model_file import model_bytes, read_model
 
     settings = model.settings()
     rows = source.open(file, settings.task)

@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
-from learners.errors import UserError
-from learners.settings import ModelSettings, Task
-from pipelines.cli.model_options import ModelOptions, option
-from pipelines.cli.terminal import printable
-from pipelines.experiments.presets import Preset
-from pipelines.experiments.protocol import Folds, Holdout, Protocol
+from isoup.learners.errors import UserError
+from isoup.learners.settings import ModelSettings, Task
+from isoup.pipelines.cli.model_options import ModelOptions, option
+from isoup.pipelines.cli.terminal import printable
+from isoup.pipelines.experiments.presets import Preset
+from isoup.pipelines.experiments.protocol import Folds, Holdout, Protocol
 
 split_option = partial(typer.Option, rich_help_panel="Protocol")
 

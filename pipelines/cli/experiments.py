@@ -6,16 +6,16 @@ from typing import Annotated
 
 import typer
 
-from learners.errors import UserError
-from learners.evaluation.measures import MEASURES
-from learners.settings import ModelSettings, Task
-from pipelines.cli.experiment_options import LearnerOptions, SplitOptions, split_option
-from pipelines.cli.model_options import ModelOptions, option
-from pipelines.cli.source_options import FILE_HELP, FileArgument, SourceOptions
-from pipelines.cli.terminal import AsJson, compile_kernels, printable, progress_bar, show_result
-from pipelines.experiments.baseline import BASELINE, MAJORITY
-from pipelines.experiments.presets import NO_PAPER, PRESETS, Paper
-from pipelines.experiments.protocol import Folds, Holdout
+from isoup.learners.errors import UserError
+from isoup.learners.evaluation.measures import MEASURES
+from isoup.learners.settings import ModelSettings, Task
+from isoup.pipelines.cli.experiment_options import LearnerOptions, SplitOptions, split_option
+from isoup.pipelines.cli.model_options import ModelOptions, option
+from isoup.pipelines.cli.source_options import FILE_HELP, FileArgument, SourceOptions
+from isoup.pipelines.cli.terminal import AsJson, compile_kernels, printable, progress_bar, show_result
+from isoup.pipelines.experiments.baseline import BASELINE, MAJORITY
+from isoup.pipelines.experiments.presets import NO_PAPER, PRESETS, Paper
+from isoup.pipelines.experiments.protocol import Folds, Holdout
 
 
 def crossval(
@@ -29,8 +29,8 @@ def crossval(
     as_json: AsJson = False,
 ) -> None:
     """Train on part of a file and test on the rest; by default in 5 folds."""
-    from pipelines.experiments.crossval import dataset_splits, given_split, overall, trials
-    from pipelines.experiments.dataset import load
+    from isoup.pipelines.experiments.crossval import dataset_splits, given_split, overall, trials
+    from isoup.pipelines.experiments.dataset import load
 
     settings, protocol = model.settings(), split.protocol(Folds(5))
     if test and split != SplitOptions():
@@ -65,9 +65,9 @@ def condense(
     seed: Annotated[int, option(min=0, max=2**32 - 1, help="Seed of the order that rows are taken in.")] = 0,
 ) -> None:
     """Select the prototypes that a nearest-neighbour classifier needs, and write them as ARFF."""
-    from learners.model import Model
-    from pipelines.experiments.condense import check_output, prototypes, selector, write
-    from pipelines.experiments.dataset import load
+    from isoup.learners.model import Model
+    from isoup.pipelines.experiments.condense import check_output, prototypes, selector, write
+    from isoup.pipelines.experiments.dataset import load
 
     settings = ModelOptions(learner, assignments, seed=seed).settings()
     model, rows = Model(settings), source.open(file)
@@ -101,9 +101,9 @@ def compare(
     ] = None,
 ) -> None:
     """Run learners on datasets, prequentially unless told otherwise; write tables, tests and diagrams."""
-    from pipelines.cli.comparison import carry_out, cores, find_datasets
-    from pipelines.experiments.runs import Run
-    from pipelines.experiments.schedule import Store
+    from isoup.pipelines.cli.comparison import carry_out, cores, find_datasets
+    from isoup.pipelines.experiments.runs import Run
+    from isoup.pipelines.experiments.schedule import Store
 
     preset, task = PRESETS[paper] if paper else NO_PAPER, learners.task
     protocol, chosen = split.protocol(preset.protocol), learners.settings(preset)
@@ -119,8 +119,8 @@ def compare(
     if failures and all(name == BASELINE for _, name in outcomes):
         raise UserError(failures[0])
 
-    from pipelines.experiments import formats, report
-    from pipelines.experiments.tables import Tables
+    from isoup.pipelines.experiments import formats, report
+    from isoup.pipelines.experiments.tables import Tables
 
     tables, threshold = Tables(outcomes), learners.threshold or preset.threshold
     method = f"Protocol: {protocol}. Seed {learners.seed}." + f" Threshold {threshold}." * (

@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
-from learners.errors import UserError
-from learners.settings import Task
-from pipelines.cli.source_options import DataDir, FileArgument, SourceOptions, TaskOption
-from pipelines.cli.terminal import AsJson, progress_bar, say
-from producers.record import MAX_LABELS, encode
-from producers.shape import Drift, Shape
+from isoup.learners.errors import UserError
+from isoup.learners.settings import Task
+from isoup.pipelines.cli.source_options import DataDir, FileArgument, SourceOptions, TaskOption
+from isoup.pipelines.cli.terminal import AsJson, progress_bar, say
+from isoup.producers.record import MAX_LABELS, encode
+from isoup.producers.shape import Drift, Shape
 
 MAX_DENSE = 20_000  # features, or words a row: a record with more would be too large
 
@@ -55,7 +55,7 @@ def generate(
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same file.")] = Shape.seed,
 ) -> None:
     """Write a synthetic stream."""
-    from producers.generate import GeneratedStream
+    from isoup.producers.generate import GeneratedStream
 
     if dense and features > MAX_DENSE:
         raise UserError(f"--dense takes at most {MAX_DENSE:,} features")
@@ -76,7 +76,7 @@ def datasets(
     as_json: AsJson = False,
 ) -> None:
     """List the public benchmark sets, or download some. A name can stand for FILE in any command."""
-    from producers.datasets import catalogue, default_dir, named
+    from isoup.producers.datasets import catalogue, default_dir, named
 
     chosen = list(catalogue().values()) if not names else []
     for name in names or ():

@@ -7,10 +7,10 @@ from pkgutil import resolve_name
 
 import typer
 
-from learners.errors import UserError
-from pipelines.cli.commands import command
-from pipelines.cli.help_pages import Command, Group
-from pipelines.cli.terminal import printable
+from isoup.learners.errors import UserError
+from isoup.pipelines.cli.commands import command
+from isoup.pipelines.cli.help_pages import Command, Group
+from isoup.pipelines.cli.terminal import printable
 
 COMMANDS = {
     "Streams": [
@@ -49,7 +49,7 @@ def build() -> typer.Typer:
 
 
 def add(app: typer.Typer, name: str, panel: str | None = None) -> None:
-    app.command(cls=Command, rich_help_panel=panel)(command(resolve_name(f"pipelines.cli.{name}")))
+    app.command(cls=Command, rich_help_panel=panel)(command(resolve_name(f"isoup.pipelines.cli.{name}")))
 
 
 def main() -> None:

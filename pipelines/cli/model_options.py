@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from learners.errors import UserError
-from learners.registry import LEARNERS
-from learners.settings import THRESHOLD_RULES, HoldSettings, ModelSettings, Task
+from isoup.learners.errors import UserError
+from isoup.learners.registry import LEARNERS
+from isoup.learners.settings import THRESHOLD_RULES, HoldSettings, ModelSettings, Task
 
 option = partial(typer.Option, rich_help_panel="Model")
 

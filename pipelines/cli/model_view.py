@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from learners.model import Model
-from learners.trees.description import Description, Node
-from learners.vocabulary import WORD
+from isoup.learners.model import Model
+from isoup.learners.trees.description import Description, Node
+from isoup.learners.vocabulary import WORD
 
 LEAF_LABELS = 3
 

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from learners.errors import UserError
-from learners.records import has_content, without_truth
-from learners.settings import HoldSettings
-from pipelines.cli.cluster_options import ClusterOptions, StreamName
-from pipelines.cli.model_options import ModelOptions, threshold_rule
-from pipelines.cli.outputs import Top, output, prediction_lines
-from pipelines.cli.source_options import FileArgument, SourceOptions
-from pipelines.cli.terminal import compile_kernels, printable, say
+from isoup.learners.errors import UserError
+from isoup.learners.records import has_content, without_truth
+from isoup.learners.settings import HoldSettings
+from isoup.pipelines.cli.cluster_options import ClusterOptions, StreamName
+from isoup.pipelines.cli.model_options import ModelOptions, threshold_rule
+from isoup.pipelines.cli.outputs import Top, output, prediction_lines
+from isoup.pipelines.cli.source_options import FileArgument, SourceOptions
+from isoup.pipelines.cli.terminal import compile_kernels, printable, say
 
 if TYPE_CHECKING:
-    from learners.model import Model
+    from isoup.learners.model import Model
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 OwnLearner = Annotated[
@@ -41,10 +41,10 @@ def export(
     ] = None,
 ) -> None:
     """Write a partition's model, as of its last commit, to a file. Workers may go on running."""
-    from learners.model_file import model_bytes
-    from learners.registry import is_foreign
-    from pipelines.runtime.export import read_model_from_stream
-    from pipelines.runtime.kafka.topics import Stream
+    from isoup.learners.model_file import model_bytes
+    from isoup.learners.registry import is_foreign
+    from isoup.pipelines.runtime.export import read_model_from_stream
+    from isoup.pipelines.runtime.kafka.topics import Stream
 
     settings = ModelOptions(learner, assignments).settings() if learner and is_foreign(learner) else None
     cluster = kafka.cluster()
@@ -62,7 +62,7 @@ def show(
     learner: OwnLearner = None,
 ) -> None:
     """Print a model's tree and each label's strongest features."""
-    from pipelines.cli.model_view import lines
+    from isoup.pipelines.cli.model_view import lines
 
     for line in lines(open_model(path, learner), top, depth):
         print(printable(line))
@@ -83,7 +83,7 @@ def predict(
     learner: OwnLearner = None,
 ) -> None:
     """Tag a file's rows with a saved model, as JSON Lines. It learns nothing and ignores their labels."""
-    from learners.evaluation.prequential import Prequential
+    from isoup.learners.evaluation.prequential import Prequential
 
     model = open_model(path, learner, threshold)
     rows = source.open(file, model.settings.task, labelled=False)
@@ -95,9 +95,9 @@ def predict(
 
 
 def open_model(path: Path, learner: str | None, threshold: str | None = None) -> "Model":
-    from learners.model import saved_settings
-    from learners.model_file import read_state, settled_model
-    from learners.registry import is_foreign
+    from isoup.learners.model import saved_settings
+    from isoup.learners.model_file import read_state, settled_model
+    from isoup.learners.registry import is_foreign
 
     state = read_state(path)
     settings = saved_settings(state)

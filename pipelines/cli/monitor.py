@@ -8,10 +8,10 @@ from typing import Annotated, Any
 
 import typer
 
-from learners.errors import UserError
-from pipelines.cli.cluster_options import ClusterOptions, StreamName
-from pipelines.cli.signals import unwinding_on_signals
-from pipelines.cli.terminal import say
+from isoup.learners.errors import UserError
+from isoup.pipelines.cli.cluster_options import ClusterOptions, StreamName
+from isoup.pipelines.cli.signals import unwinding_on_signals
+from isoup.pipelines.cli.terminal import say
 
 Show = Callable[[dict[str, Any]], None]
 
@@ -35,8 +35,8 @@ def monitor(
     ] = 1.0,
 ) -> None:
     """Watch a stream's throughput, lag and measures until Ctrl-C."""
-    from pipelines.monitor.watch import Watch, without_history
-    from pipelines.runtime.kafka.topics import Stream
+    from isoup.pipelines.monitor.watch import Watch, without_history
+    from isoup.pipelines.runtime.kafka.topics import Stream
 
     if web and once:
         raise UserError("--web serves until it is stopped, so it cannot go with --once")
@@ -52,7 +52,7 @@ def monitor(
 
 
 def web_view(stack: ExitStack, host: str, port: int) -> Show:
-    from pipelines.monitor.web import serve
+    from isoup.pipelines.monitor.web import serve
 
     server = stack.enter_context(serve(host, port))
     say(f"The monitor is at {server.url}")
@@ -63,7 +63,7 @@ def terminal_view(stack: ExitStack, once: bool) -> Show:
     from rich.console import Console
     from rich.live import Live
 
-    from pipelines.monitor.terminal import render
+    from isoup.pipelines.monitor.terminal import render
 
     console = Console()
     if once or not console.is_terminal:

@@ -7,11 +7,11 @@ from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
-from learners.errors import UserError
-from learners.files import replacing
+from isoup.learners.errors import UserError
+from isoup.learners.files import replacing
 
 if TYPE_CHECKING:
-    from learners.evaluation.scored import Scored
+    from isoup.learners.evaluation.scored import Scored
 
 Top = Annotated[int | None, typer.Option(min=1, metavar="K", help="Give only the best K scores of each row.")]
 Window = Annotated[int, typer.Option(min=1, max=10**12, help="Labelled examples in a metrics window.")]

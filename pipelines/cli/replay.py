@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from learners.errors import UserError
-from learners.settings import Task
-from pipelines.cli.cluster_options import ClusterOptions, Partitions, StreamName
-from pipelines.cli.source_options import FileArgument, SourceOptions, TaskOption
-from pipelines.cli.terminal import progress_bar, say
+from isoup.learners.errors import UserError
+from isoup.learners.settings import Task
+from isoup.pipelines.cli.cluster_options import ClusterOptions, Partitions, StreamName
+from isoup.pipelines.cli.source_options import FileArgument, SourceOptions, TaskOption
+from isoup.pipelines.cli.terminal import progress_bar, say
 
 if TYPE_CHECKING:
-    from pipelines.runtime.kafka.cluster import Cluster
-    from pipelines.runtime.kafka.topics import Stream
-    from producers.replay import Counts
-    from producers.source import Source
+    from isoup.pipelines.runtime.kafka.cluster import Cluster
+    from isoup.pipelines.runtime.kafka.topics import Stream
+    from isoup.producers.replay import Counts
+    from isoup.producers.source import Source
 
 
 def check_rate(rate: float | None) -> float | None:
@@ -42,7 +42,7 @@ def replay(
     task: TaskOption = Task.CLASSIFICATION,
 ) -> None:
     """Send a file's rows to a stream."""
-    from pipelines.runtime.kafka.topics import Stream, ensure_topics
+    from isoup.pipelines.runtime.kafka.topics import Stream, ensure_topics
 
     stream, cluster = Stream(name), cluster_options.cluster()
     source = source_options.open(file, task)
@@ -73,9 +73,9 @@ def send(
     """Replay `source` to the input topic, which must exist. An exception from `on_progress` stops it."""
     from confluent_kafka import KafkaException
 
-    from pipelines.runtime.kafka.admin import explain
-    from pipelines.runtime.kafka.cluster import QUIET
-    from producers.replay import replay
+    from isoup.pipelines.runtime.kafka.admin import explain
+    from isoup.pipelines.runtime.kafka.cluster import QUIET
+    from isoup.producers.replay import replay
 
     config = {**cluster.confluent(), "logger": QUIET}
     try:
@@ -85,7 +85,7 @@ def send(
 
 
 def holds_records(cluster: "Cluster", stream: "Stream", partitions: int) -> bool:
-    from pipelines.runtime.kafka.lag import extents
+    from isoup.pipelines.runtime.kafka.lag import extents
 
     places = [(stream.examples, partition) for partition in range(partitions)]
     return any(extents(cluster.connect(), places).values())
@@ -94,9 +94,9 @@ def holds_records(cluster: "Cluster", stream: "Stream", partitions: int) -> bool
 def first_free_id(cluster: "Cluster", stream: "Stream", partitions: int) -> int:
     from confluent_kafka import KafkaException
 
-    from pipelines.runtime.kafka.admin import explain
-    from pipelines.runtime.kafka.cluster import QUIET
-    from producers.history import next_id
+    from isoup.pipelines.runtime.kafka.admin import explain
+    from isoup.pipelines.runtime.kafka.cluster import QUIET
+    from isoup.producers.history import next_id
 
     config = {**cluster.confluent(), "logger": QUIET, "group.id": stream.group("replay")}
     try:

@@ -10,22 +10,22 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from learners.settings import ModelSettings, Task
-from pipelines.cli.broker import STARTING
-from pipelines.cli.cluster_options import ClusterOptions, Partitions
-from pipelines.cli.model_options import HoldOptions, ModelOptions
-from pipelines.cli.outputs import Top, Window
-from pipelines.cli.replay import Rate, send
-from pipelines.cli.signals import unwinding_on_signals
-from pipelines.cli.source_options import FILE_HELP, SourceOptions
-from pipelines.cli.terminal import AsJson, compile_kernels, progress_bar, result_of, say, show_result
+from isoup.learners.settings import ModelSettings, Task
+from isoup.pipelines.cli.broker import STARTING
+from isoup.pipelines.cli.cluster_options import ClusterOptions, Partitions
+from isoup.pipelines.cli.model_options import HoldOptions, ModelOptions
+from isoup.pipelines.cli.outputs import Top, Window
+from isoup.pipelines.cli.replay import Rate, send
+from isoup.pipelines.cli.signals import unwinding_on_signals
+from isoup.pipelines.cli.source_options import FILE_HELP, SourceOptions
+from isoup.pipelines.cli.terminal import AsJson, compile_kernels, progress_bar, result_of, say, show_result
 
 if TYPE_CHECKING:
-    from pipelines.monitor.trial import Trial
-    from pipelines.runtime.kafka.cluster import Cluster
-    from pipelines.runtime.kafka.local.process import Child
-    from producers.replay import Counts
-    from producers.source import Source
+    from isoup.pipelines.monitor.trial import Trial
+    from isoup.pipelines.runtime.kafka.cluster import Cluster
+    from isoup.pipelines.runtime.kafka.local.process import Child
+    from isoup.producers.replay import Counts
+    from isoup.producers.source import Source
 
 
 def run(
@@ -43,8 +43,8 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a file through Kafka and a worker, and show the result. Starts Kafka unless --brokers is given."""
-    from pipelines.monitor.trial import Trial
-    from pipelines.runtime.kafka.topics import Stream, ensure_topics
+    from isoup.pipelines.monitor.trial import Trial
+    from isoup.pipelines.runtime.kafka.topics import Stream, ensure_topics
 
     settings, stream = model.settings(), Stream(f"run-{secrets.token_hex(4)}")
     with unwinding_on_signals(), ExitStack() as stack:
@@ -74,7 +74,7 @@ def run(
 
 
 def write_sample(folder: Path, task: Task) -> Path:
-    from producers.generate import GeneratedStream, Shape
+    from isoup.producers.generate import GeneratedStream, Shape
 
     GeneratedStream(Shape(task=task)).write(path := folder / "sample.arff")
     return path
@@ -84,7 +84,7 @@ def prepare(
     stack: ExitStack, kafka: ClusterOptions, settings: ModelSettings
 ) -> "tuple[Cluster, Child | None]":
     """The cluster, and its process if it is ours. The kernels compile while it boots."""
-    from pipelines.runtime.kafka.local.broker import LocalBroker
+    from isoup.pipelines.runtime.kafka.local.broker import LocalBroker
 
     if kafka.brokers or kafka.kafka_config:
         cluster = kafka.cluster()
@@ -102,7 +102,7 @@ def prepare(
 
 def start_worker(options: dict[str, object], folder: Path) -> "Child":
     """It gets these options alone: variables meant for another worker must not redirect this one."""
-    from pipelines.runtime.kafka.local.process import Child
+    from isoup.pipelines.runtime.kafka.local.process import Child
 
     arguments = [
         f"--{'set' if name == 'assignments' else name.replace('_', '-')}={value}"
@@ -113,13 +113,13 @@ def start_worker(options: dict[str, object], folder: Path) -> "Child":
     variables = {name: value for name, value in os.environ.items() if not name.startswith("ISOUP_")}
     variables |= {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": str(folder)}
     return Child(
-        [sys.executable, "-P", "-m", "pipelines", "worker", *arguments], folder / "worker.log", variables
+        [sys.executable, "-P", "-m", "isoup", "worker", *arguments], folder / "worker.log", variables
     )
 
 
 def feed(trial: "Trial", source: "Source", rate: float | None) -> None:
-    from learners.evaluation.measures import merge
-    from pipelines.monitor.text import headline
+    from isoup.learners.evaluation.measures import merge
+    from isoup.pipelines.monitor.text import headline
 
     sent = 0
     with progress_bar() as bar:

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from learners.errors import UserError
-from learners.settings import Task
-from pipelines.cli.terminal import say
-from producers.fields import KEY, EmptyLabels, Mapping
-from producers.formats import FileFormat, Reading
+from isoup.learners.errors import UserError
+from isoup.learners.settings import Task
+from isoup.pipelines.cli.terminal import say
+from isoup.producers.fields import KEY, EmptyLabels, Mapping
+from isoup.producers.formats import FileFormat, Reading
 
 if TYPE_CHECKING:
-    from producers.source import Source
+    from isoup.producers.source import Source
 
 FILE_HELP = "An ARFF, CSV or JSON Lines file (also .gz, .bz2, .xz), or a name from `isoup datasets`."
 FileArgument = Annotated[str, typer.Argument(metavar="FILE", help=FILE_HELP)]
@@ -116,8 +116,8 @@ class SourceOptions(FieldOptions):
         self, file: str | Path, task: Task = Task.CLASSIFICATION, first_id: int = 0, labelled: bool = True
     ) -> "Source":
         """Unless `labelled`, the file may lack the fields that --labels-field names."""
-        from producers.datasets import named
-        from producers.source import Selection, Source
+        from isoup.producers.datasets import named
+        from isoup.producers.source import Selection, Source
 
         selection = Selection(self.shuffle, self.skip, self.limit, self.repeat, self.label_delay)
         if not Path(file).is_file() and (dataset := named(str(file))):

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from learners.settings import ModelSettings
+from isoup.learners.settings import ModelSettings
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from producers.source import Source
+    from isoup.producers.source import Source
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 
@@ -32,7 +32,7 @@ def compile_kernels(settings: ModelSettings) -> None:
     """Get the kernels ready, and say so if they turn out not to be cached."""
     from numba.core import event
 
-    from learners.evaluation.offline import warm_up
+    from isoup.learners.evaluation.offline import warm_up
 
     class Announcer(event.Listener):
         once = threading.Lock()
@@ -88,7 +88,7 @@ def following(source: "Source") -> Iterator[None]:
 
 def result_of(reports: Iterable[dict[str, Any]]) -> dict[str, Any]:
     """The result of a run, from the last metrics report of each partition. Says what it leaves out."""
-    from learners.evaluation.measures import merge
+    from isoup.learners.evaluation.measures import merge
 
     reports = list(reports)
     total = merge(report["total"] for report in reports)

@@ -9,13 +9,13 @@ from typing import Annotated
 
 import typer
 
-from learners.errors import UserError
-from pipelines.cli.cluster_options import ClusterOptions, Partitions, StreamName
-from pipelines.cli.model_options import HoldOptions, ModelOptions
-from pipelines.cli.outputs import Top, Window
-from pipelines.cli.source_options import FieldOptions
-from pipelines.cli.terminal import compile_kernels, printable, say
-from pipelines.cli.worker_options import InputOptions, ProcessOptions
+from isoup.learners.errors import UserError
+from isoup.pipelines.cli.cluster_options import ClusterOptions, Partitions, StreamName
+from isoup.pipelines.cli.model_options import HoldOptions, ModelOptions
+from isoup.pipelines.cli.outputs import Top, Window
+from isoup.pipelines.cli.source_options import FieldOptions
+from isoup.pipelines.cli.terminal import compile_kernels, printable, say
+from isoup.pipelines.cli.worker_options import InputOptions, ProcessOptions
 
 
 def worker(
@@ -35,19 +35,19 @@ def worker(
     ] = None,
 ) -> None:
     """Run a stream's agents until stopped. Start more workers, anywhere, to share the work."""
-    from pipelines.runtime.kafka.topics import Stream
+    from isoup.pipelines.runtime.kafka.topics import Stream
 
     stream, settings, cluster = Stream(name), model.settings(), kafka.cluster()
     sources, since, mapping = inputs.sources(stream), inputs.since(), fields.mapping()
     chosen = process.chosen(list(sources))
 
-    from learners.model import Model
-    from learners.model_file import read_model
-    from pipelines.runtime.agents import learn_agent, output_agents, route_agents
-    from pipelines.runtime.kafka.sources import ensure_stream
-    from pipelines.runtime.worker import Worker
-    from pipelines.stages.learn import LearnSettings
-    from pipelines.stages.route import RouteSettings
+    from isoup.learners.model import Model
+    from isoup.learners.model_file import read_model
+    from isoup.pipelines.runtime.agents import learn_agent, output_agents, route_agents
+    from isoup.pipelines.runtime.kafka.sources import ensure_stream
+    from isoup.pipelines.runtime.worker import Worker
+    from isoup.pipelines.stages.learn import LearnSettings
+    from isoup.pipelines.stages.route import RouteSettings
 
     start_logging()
     if not sources and fields != FieldOptions():
@@ -74,7 +74,7 @@ def run_and_exit(run: Callable[[], None]) -> None:
     """The Kafka clients' threads would hold up an ordinary exit, for minutes if Kafka is away."""
     import traceback
 
-    from pipelines.runtime.log import Interrupted
+    from isoup.pipelines.runtime.log import Interrupted
 
     status = 0
     try:
@@ -101,4 +101,4 @@ def start_logging() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(OneLine("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(level=logging.CRITICAL, handlers=[handler])
-    logging.getLogger("pipelines").setLevel(logging.INFO)
+    logging.getLogger("isoup").setLevel(logging.INFO)

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from learners.errors import UserError
+from isoup.learners.errors import UserError
 
 if TYPE_CHECKING:
-    from pipelines.runtime.kafka.topics import Stream
+    from isoup.pipelines.runtime.kafka.topics import Stream
 
 option = partial(typer.Option, rich_help_panel="Your topics")
 
@@ -55,7 +55,7 @@ class InputOptions:
         return sources
 
     def since(self) -> int | None:
-        from pipelines.runtime.log import LATEST
+        from isoup.pipelines.runtime.log import LATEST
 
         if self.start.lower() in ("earliest", "latest"):
             return LATEST if self.start.lower() == "latest" else None
@@ -92,7 +92,7 @@ class ProcessOptions:
     ] = 0
 
     def chosen(self, routes: list[str]) -> list[str]:
-        from pipelines.runtime.kafka.topics import AGENTS
+        from isoup.pipelines.runtime.kafka.topics import AGENTS
 
         names = {name.strip().lower() for item in self.agents or () for name in item.split(",")} - {""}
         if unknown := names - {*AGENTS, "route"}:

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from learners.errors import UserError
-from learners.model import Model
-from learners.neighbours.classifier import BrKnn
-from learners.neighbours.rules import KEEP_ALL
-from learners.records import Record, Schema
-from learners.refit import Refit
-from pipelines.experiments.dataset import Dataset, training_batch
-from producers.arff import writer
-from producers.textfile import plain_name
+from isoup.learners.errors import UserError
+from isoup.learners.model import Model
+from isoup.learners.neighbours.classifier import BrKnn
+from isoup.learners.neighbours.rules import KEEP_ALL
+from isoup.learners.records import Record, Schema
+from isoup.learners.refit import Refit
+from isoup.pipelines.experiments.dataset import Dataset, training_batch
+from isoup.producers.arff import writer
+from isoup.producers.textfile import plain_name
 
 
 def selector(model: Model) -> BrKnn:

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from learners.contract import LEARN, SCORE
-from learners.evaluation.tally import Tally
-from learners.model import Model, Result
-from learners.refit import Fits
-from learners.rows import Row, to_targets
-from learners.settings import ModelSettings, Task
-from pipelines.experiments.dataset import Dataset, training_batch
-from pipelines.experiments.protocol import Folds, Holdout
-from pipelines.experiments.splits import Split, splits
+from isoup.learners.contract import LEARN, SCORE
+from isoup.learners.evaluation.tally import Tally
+from isoup.learners.model import Model, Result
+from isoup.learners.refit import Fits
+from isoup.learners.rows import Row, to_targets
+from isoup.learners.settings import ModelSettings, Task
+from isoup.pipelines.experiments.dataset import Dataset, training_batch
+from isoup.pipelines.experiments.protocol import Folds, Holdout
+from isoup.pipelines.experiments.splits import Split, splits
 
 Trial = dict[str, Any]  # a summary of the test rows, with seconds, model_mb and reduction_rate
 BATCH = 4096

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.contract import LEARN, Batch
-from learners.errors import UserError
-from learners.model import Model
-from learners.records import Record, has_content, merged, truth_of
-from learners.rows import Row, to_targets
-from learners.vocabulary import numeric_features
-from producers.source import Source
+from isoup.learners.contract import LEARN, Batch
+from isoup.learners.errors import UserError
+from isoup.learners.model import Model
+from isoup.learners.records import Record, has_content, merged, truth_of
+from isoup.learners.rows import Row, to_targets
+from isoup.learners.vocabulary import numeric_features
+from isoup.producers.source import Source
 
 
 class Dataset(NamedTuple):

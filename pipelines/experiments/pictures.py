@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from pipelines.experiments.significance import Friedman, cliques
-from pipelines.experiments.tables import BASELINE
+from isoup.pipelines.experiments.significance import Friedman, cliques
+from isoup.pipelines.experiments.tables import BASELINE
 
 INK, ACCENT = "#222222", "#c0392b"
 DASHES = ("-", "--", "-.")

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from pipelines.experiments.protocol import Folds, Holdout, InOrder, Protocol
+from isoup.pipelines.experiments.protocol import Folds, Holdout, InOrder, Protocol
 
 
 class Paper(StrEnum):

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from pipelines.experiments import formats, pictures
-from pipelines.experiments.protocol import InOrder, Protocol
-from pipelines.experiments.significance import LEVEL
-from pipelines.experiments.tables import BASELINE, COSTS, Tables, lower_is_better
+from isoup.pipelines.experiments import formats, pictures
+from isoup.pipelines.experiments.protocol import InOrder, Protocol
+from isoup.pipelines.experiments.significance import LEVEL
+from isoup.pipelines.experiments.tables import BASELINE, COSTS, Tables, lower_is_better
 
 PAGE = """<!doctype html>
 <html lang="en">

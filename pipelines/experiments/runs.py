@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from learners.evaluation import offline
-from learners.evaluation.measures import Summary, merge
-from learners.evaluation.prequential import Prequential
-from learners.model import Model
-from learners.settings import ModelSettings
-from pipelines.experiments import crossval
-from pipelines.experiments.dataset import Dataset, load
-from pipelines.experiments.protocol import Folds, Holdout, InOrder, Protocol
-from pipelines.experiments.splits import Split
-from producers.source import Source
+from isoup.learners.evaluation import offline
+from isoup.learners.evaluation.measures import Summary, merge
+from isoup.learners.evaluation.prequential import Prequential
+from isoup.learners.model import Model
+from isoup.learners.settings import ModelSettings
+from isoup.pipelines.experiments import crossval
+from isoup.pipelines.experiments.dataset import Dataset, load
+from isoup.pipelines.experiments.protocol import Folds, Holdout, InOrder, Protocol
+from isoup.pipelines.experiments.splits import Split
+from isoup.producers.source import Source
 
 Outcome = dict[str, Any]  # what `--json` prints, with `labels` (tp, fp, fn) and `curve` (rows, measures)
 FIRST_WINDOW = 200

@@ -15,11 +15,11 @@ from pathlib import Path
 
 import orjson
 
-import learners
-from learners.errors import UserError
-from learners.files import replacing
-from learners.registry import is_foreign
-from pipelines.experiments.runs import Outcome, Run
+from isoup import learners
+from isoup.learners.errors import UserError
+from isoup.learners.files import replacing
+from isoup.learners.registry import is_foreign
+from isoup.pipelines.experiments.runs import Outcome, Run
 
 FORMAT = 1
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.errors import UserError
-from pipelines.experiments.protocol import Folds, Holdout
+from isoup.learners.errors import UserError
+from isoup.pipelines.experiments.protocol import Folds, Holdout
 
 
 class Split(NamedTuple):

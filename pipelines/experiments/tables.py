@@ -5,10 +5,10 @@ from itertools import combinations
 
 import pandas as pd
 
-from learners.evaluation.measures import LOWER_IS_BETTER
-from pipelines.experiments import significance
-from pipelines.experiments.baseline import BASELINE
-from pipelines.experiments.runs import Outcome
+from isoup.learners.evaluation.measures import LOWER_IS_BETTER
+from isoup.pipelines.experiments import significance
+from isoup.pipelines.experiments.baseline import BASELINE
+from isoup.pipelines.experiments.runs import Outcome
 
 COSTS = ("seconds", "model_mb")
 KEYS = ["dataset", "learner"]

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from heapq import nsmallest
 from typing import Any
 
-from learners.evaluation.measures import Summary, merge, rates
-from pipelines.monitor.reader import Entry
+from isoup.learners.evaluation.measures import Summary, merge, rates
+from isoup.pipelines.monitor.reader import Entry
 
 HISTORY = 120  # windows
 RATE_SECONDS = 10

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from prometheus_client import Metric, generate_latest
 from prometheus_client.registry import Collector
 
-from pipelines.monitor.watch import Status
+from isoup.pipelines.monitor.watch import Status
 
 HELP = {
     "kafka_up": "1 if the monitor reaches the cluster.",

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import orjson
 from confluent_kafka import Consumer, KafkaError, TopicPartition
 
-from learners.errors import UserError
-from pipelines.runtime.kafka.admin import DENIALS, explain
-from pipelines.runtime.kafka.cluster import QUIET, Cluster
-from pipelines.runtime.kafka.topics import Stream
-from pipelines.stages.contract import METRICS_VERSION
+from isoup.learners.errors import UserError
+from isoup.pipelines.runtime.kafka.admin import DENIALS, explain
+from isoup.pipelines.runtime.kafka.cluster import QUIET, Cluster
+from isoup.pipelines.runtime.kafka.topics import Stream
+from isoup.pipelines.stages.contract import METRICS_VERSION
 
 FIELDS = {"learner", "closed", "last_offset", "window", "total", "held", "threshold", "model_mb", "drift"}
 BLOCK = 64  # offsets read at a time on the way back

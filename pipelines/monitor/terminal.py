@@ -6,9 +6,9 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from pipelines.cli.terminal import printable
-from pipelines.monitor.text import count, duration, figure, headline, sparkline
-from pipelines.monitor.watch import Status
+from isoup.pipelines.cli.terminal import printable
+from isoup.pipelines.monitor.text import count, duration, figure, headline, sparkline
+from isoup.pipelines.monitor.watch import Status
 
 COLOURS = {"live": "green", "waiting": "yellow", "stale": "yellow", "unreachable": "red"}
 CHARTED = (

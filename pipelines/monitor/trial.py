@@ -5,12 +5,12 @@ from typing import Any
 
 from confluent_kafka.admin import AdminClient
 
-from learners.errors import UserError
-from pipelines.monitor.reader import MetricsReader
-from pipelines.runtime.kafka.cluster import Cluster
-from pipelines.runtime.kafka.lag import extents, measure_lag
-from pipelines.runtime.kafka.local.process import Child
-from pipelines.runtime.kafka.topics import Stream
+from isoup.learners.errors import UserError
+from isoup.pipelines.monitor.reader import MetricsReader
+from isoup.pipelines.runtime.kafka.cluster import Cluster
+from isoup.pipelines.runtime.kafka.lag import extents, measure_lag
+from isoup.pipelines.runtime.kafka.local.process import Child
+from isoup.pipelines.runtime.kafka.topics import Stream
 
 
 class Trial:

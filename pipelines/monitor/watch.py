@@ -5,13 +5,13 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from learners.errors import UserError
-from pipelines.monitor.board import HISTORY, Board
-from pipelines.monitor.reader import MetricsReader
-from pipelines.runtime.kafka.admin import DeniedError, describe_topics
-from pipelines.runtime.kafka.cluster import Cluster
-from pipelines.runtime.kafka.lag import SECONDS, extents, measure_lag
-from pipelines.runtime.kafka.topics import Stream
+from isoup.learners.errors import UserError
+from isoup.pipelines.monitor.board import HISTORY, Board
+from isoup.pipelines.monitor.reader import MetricsReader
+from isoup.pipelines.runtime.kafka.admin import DeniedError, describe_topics
+from isoup.pipelines.runtime.kafka.cluster import Cluster
+from isoup.pipelines.runtime.kafka.lag import SECONDS, extents, measure_lag
+from isoup.pipelines.runtime.kafka.topics import Stream
 
 Status = dict[str, Any]
 

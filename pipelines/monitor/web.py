@@ -14,9 +14,9 @@ from importlib.resources import files
 import orjson
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from learners.errors import UserError
-from pipelines.monitor.prometheus import exposition
-from pipelines.monitor.watch import Status
+from isoup.learners.errors import UserError
+from isoup.pipelines.monitor.prometheus import exposition
+from isoup.pipelines.monitor.watch import Status
 
 TEXT = "text/plain; charset=utf-8"
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from pipelines.runtime.kafka.topics import Stream
-from pipelines.stages.contract import Stage
-from pipelines.stages.learn import Learn, LearnSettings, LearnTopics
-from pipelines.stages.outputs import Labelsets, Metrics, Predictions
-from pipelines.stages.route import Route, RouteLabels, RouteSettings
+from isoup.pipelines.runtime.kafka.topics import Stream
+from isoup.pipelines.stages.contract import Stage
+from isoup.pipelines.stages.learn import Learn, LearnSettings, LearnTopics
+from isoup.pipelines.stages.outputs import Labelsets, Metrics, Predictions
+from isoup.pipelines.stages.route import Route, RouteLabels, RouteSettings
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ import time
 from collections.abc import Callable, Collection
 from functools import partial
 
-from learners.errors import UserError
-from pipelines.runtime.agents import Agent
-from pipelines.runtime.kafka.cluster import Cluster
-from pipelines.runtime.lease import Lease, Terms
-from pipelines.runtime.log import Interrupted
-from pipelines.runtime.reader import KafkaReader
-from pipelines.runtime.task import Task
-from pipelines.runtime.writer import KafkaWriter
+from isoup.learners.errors import UserError
+from isoup.pipelines.runtime.agents import Agent
+from isoup.pipelines.runtime.kafka.cluster import Cluster
+from isoup.pipelines.runtime.lease import Lease, Terms
+from isoup.pipelines.runtime.log import Interrupted
+from isoup.pipelines.runtime.reader import KafkaReader
+from isoup.pipelines.runtime.task import Task
+from isoup.pipelines.runtime.writer import KafkaWriter
 
 ROOM_BYTES = 16 << 20  # of fetched records that wait, over all tasks
 TASK_ROOM_BYTES = 4 << 20

@@ -4,17 +4,17 @@ import logging
 from dataclasses import replace
 from typing import cast
 
-from learners.errors import UserError
-from learners.model import Model
-from learners.settings import ModelSettings
-from pipelines.runtime import recovery
-from pipelines.runtime.agents import Agent, learn_agent
-from pipelines.runtime.kafka.cluster import Cluster
-from pipelines.runtime.kafka.topics import Stream
-from pipelines.runtime.log import Interrupted, Reader
-from pipelines.runtime.progress import DamagedStateError, last_progress
-from pipelines.runtime.reader import KafkaReader, MissingTopic
-from pipelines.stages.learn import Learn, LearnSettings
+from isoup.learners.errors import UserError
+from isoup.learners.model import Model
+from isoup.learners.settings import ModelSettings
+from isoup.pipelines.runtime import recovery
+from isoup.pipelines.runtime.agents import Agent, learn_agent
+from isoup.pipelines.runtime.kafka.cluster import Cluster
+from isoup.pipelines.runtime.kafka.topics import Stream
+from isoup.pipelines.runtime.log import Interrupted, Reader
+from isoup.pipelines.runtime.progress import DamagedStateError, last_progress
+from isoup.pipelines.runtime.reader import KafkaReader, MissingTopic
+from isoup.pipelines.stages.learn import Learn, LearnSettings
 
 logger = logging.getLogger(__name__)
 

@@ -21,11 +21,11 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 from faust.types.tuples import ConsumerMessage
 
-from learners.errors import UserError
-from pipelines.runtime.crew import Crew
-from pipelines.runtime.kafka.admin import explain
-from pipelines.runtime.lease import Lease
-from pipelines.runtime.log import Batch
+from isoup.learners.errors import UserError
+from isoup.pipelines.runtime.crew import Crew
+from isoup.pipelines.runtime.kafka.admin import explain
+from isoup.pipelines.runtime.lease import Lease
+from isoup.pipelines.runtime.log import Batch
 
 SESSION_SECONDS = 8
 MESSAGE_OVERHEAD = 200  # bytes that a fetched message is charged beyond its value

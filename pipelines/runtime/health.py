@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from aiohttp import web
 
-from learners.errors import UserError
+from isoup.learners.errors import UserError
 
 
 async def serve_health(host: str, port: int, waiting_for: Callable[[], str | None]) -> str:

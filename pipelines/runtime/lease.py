@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pipelines.runtime.log import Batch, Writer
-from pipelines.runtime.task import Task
+from isoup.pipelines.runtime.log import Batch, Writer
+from isoup.pipelines.runtime.task import Task
 
 IDLE_SECONDS = 0.5  # between looks at what is due
 STEP_SECONDS = 0.5  # of work in one step, so that a stop or a rebalance never waits long

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
-from pipelines.stages.contract import Message, Output
+from isoup.pipelines.stages.contract import Message, Output
 
 LATEST = 2**62  # a time after every record's
 

@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 import orjson
 
-from learners.errors import UserError
-from pipelines.runtime.log import Reader
+from isoup.learners.errors import UserError
+from isoup.pipelines.runtime.log import Reader
 
 FORMAT = 1
 PROGRESS_KEY = b"progress"

@@ -15,10 +15,10 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
-from pipelines.runtime.kafka.admin import DENIALS, explain
-from pipelines.runtime.kafka.cluster import QUIET, Cluster
-from pipelines.runtime.log import LATEST, Identity, Interrupted
-from pipelines.stages.contract import Message
+from isoup.pipelines.runtime.kafka.admin import DENIALS, explain
+from isoup.pipelines.runtime.kafka.cluster import QUIET, Cluster
+from isoup.pipelines.runtime.log import LATEST, Identity, Interrupted
+from isoup.pipelines.stages.contract import Message
 
 REQUEST_SECONDS = 5
 RETRY_SECONDS = 2

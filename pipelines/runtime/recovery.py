@@ -2,12 +2,12 @@
 
 from collections import deque
 
-from learners.errors import UserError
-from pipelines.runtime.agents import Agent
-from pipelines.runtime.log import Identity, Reader
-from pipelines.runtime.progress import DamagedStateError, Progress
-from pipelines.runtime.snapshots import read_snapshot
-from pipelines.stages.contract import Stage
+from isoup.learners.errors import UserError
+from isoup.pipelines.runtime.agents import Agent
+from isoup.pipelines.runtime.log import Identity, Reader
+from isoup.pipelines.runtime.progress import DamagedStateError, Progress
+from isoup.pipelines.runtime.snapshots import read_snapshot
+from isoup.pipelines.stages.contract import Stage
 
 AFRESH = (
     "use another --stream, or start afresh with `isoup reset` (`isoup model export` saves the model first)"

@@ -13,10 +13,10 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from learners.contract import State
-from pipelines.runtime.log import Reader
-from pipelines.runtime.progress import DamagedStateError, Snapshot
-from pipelines.stages.contract import CHUNK_BYTES
+from isoup.learners.contract import State
+from isoup.pipelines.runtime.log import Reader
+from isoup.pipelines.runtime.progress import DamagedStateError, Snapshot
+from isoup.pipelines.stages.contract import CHUNK_BYTES
 
 NUMBERS = {np.dtype(code).str: np.dtype(code) for code in "?bBhHiIqQefd"}
 

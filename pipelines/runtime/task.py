@@ -10,12 +10,12 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from itertools import chain
 
-from pipelines.runtime import recovery
-from pipelines.runtime.agents import Agent
-from pipelines.runtime.log import Batch, Identity, Interrupted, Reader, Writer
-from pipelines.runtime.progress import PROGRESS_KEY, Progress, last_progress
-from pipelines.runtime.snapshots import write_snapshot
-from pipelines.stages.contract import Message, Output
+from isoup.pipelines.runtime import recovery
+from isoup.pipelines.runtime.agents import Agent
+from isoup.pipelines.runtime.log import Batch, Identity, Interrupted, Reader, Writer
+from isoup.pipelines.runtime.progress import PROGRESS_KEY, Progress, last_progress
+from isoup.pipelines.runtime.snapshots import write_snapshot
+from isoup.pipelines.stages.contract import Message, Output
 
 PREVIEW_SECONDS = 3
 SNAPSHOT_AGE_SECONDS = 300  # retention must not delete the input that a replay needs

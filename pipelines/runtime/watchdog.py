@@ -4,11 +4,11 @@ import logging
 import time
 from collections.abc import Sequence
 
-from learners.errors import UserError
-from pipelines.runtime.crew import Crew
-from pipelines.runtime.log import Interrupted
-from pipelines.runtime.reader import KafkaReader, MissingTopic
-from pipelines.runtime.recovery import check_identity
+from isoup.learners.errors import UserError
+from isoup.pipelines.runtime.crew import Crew
+from isoup.pipelines.runtime.log import Interrupted
+from isoup.pipelines.runtime.reader import KafkaReader, MissingTopic
+from isoup.pipelines.runtime.recovery import check_identity
 
 INTERVAL_SECONDS = 2
 MISSING_SECONDS = 5

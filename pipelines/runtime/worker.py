@@ -8,13 +8,13 @@ from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from pipelines.runtime.agents import Agent
-from pipelines.runtime.crew import Crew
-from pipelines.runtime.faust_app import AgentApp
-from pipelines.runtime.health import serve_health
-from pipelines.runtime.kafka.cluster import Cluster
-from pipelines.runtime.reader import KafkaReader
-from pipelines.runtime.watchdog import Watchdog
+from isoup.pipelines.runtime.agents import Agent
+from isoup.pipelines.runtime.crew import Crew
+from isoup.pipelines.runtime.faust_app import AgentApp
+from isoup.pipelines.runtime.health import serve_health
+from isoup.pipelines.runtime.kafka.cluster import Cluster
+from isoup.pipelines.runtime.reader import KafkaReader
+from isoup.pipelines.runtime.watchdog import Watchdog
 
 STOP_SECONDS = 25  # for the last snapshots; Kubernetes allows 30
 HASTY_STOP_SECONDS = 3  # after a failure, or with Kafka away

@@ -8,13 +8,13 @@ from functools import partial
 from confluent_kafka import KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AclOperation
 
-from learners.errors import UserError
-from pipelines.runtime.agents import Agent
-from pipelines.runtime.kafka.cluster import Cluster
-from pipelines.runtime.kafka.topics import MAX_MESSAGE_BYTES
-from pipelines.runtime.log import Interrupted
-from pipelines.runtime.reader import KafkaReader, failure
-from pipelines.stages.contract import Output
+from isoup.learners.errors import UserError
+from isoup.pipelines.runtime.agents import Agent
+from isoup.pipelines.runtime.kafka.cluster import Cluster
+from isoup.pipelines.runtime.kafka.topics import MAX_MESSAGE_BYTES
+from isoup.pipelines.runtime.log import Interrupted
+from isoup.pipelines.runtime.reader import KafkaReader, failure
+from isoup.pipelines.stages.contract import Output
 
 TIMEOUT_SECONDS = 30
 REQUEST_BYTES = 1_000_000  # within Kafka's default limit

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from learners.contract import State
+from isoup.learners.contract import State
 
 METRICS_VERSION = 1
 CHUNK_BYTES = 900_000  # of one value; with its key and headers it fits Kafka's default limit

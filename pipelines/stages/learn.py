@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from learners.arrays import part
-from learners.contract import State
-from learners.evaluation.prequential import Event, Prequential
-from learners.model import Model, saved_settings
-from learners.model_file import read_model
-from learners.settings import HoldSettings, ModelSettings
-from pipelines.stages.contract import CHUNK_BYTES, Message, Output, Stage
-from pipelines.stages.rejects import RejectWatch, rejection
-from producers.record import BadRecord, parse
+from isoup.learners.arrays import part
+from isoup.learners.contract import State
+from isoup.learners.evaluation.prequential import Event, Prequential
+from isoup.learners.model import Model, saved_settings
+from isoup.learners.model_file import read_model
+from isoup.learners.settings import HoldSettings, ModelSettings
+from isoup.pipelines.stages.contract import CHUNK_BYTES, Message, Output, Stage
+from isoup.pipelines.stages.rejects import RejectWatch, rejection
+from isoup.producers.record import BadRecord, parse
 
 # Headers from the route stage. Retention goes by Kafka's own timestamp, so an old one cannot be copied.
 TIME = "isoup-time"

@@ -8,13 +8,13 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from learners.arrays import from_array, nest, part, to_array
-from learners.contract import State
-from learners.errors import UserError
-from learners.evaluation.scored import Scored
-from learners.evaluation.windows import Report, Windows
-from learners.settings import Task
-from pipelines.stages.contract import METRICS_VERSION, Message, Output, Stage
+from isoup.learners.arrays import from_array, nest, part, to_array
+from isoup.learners.contract import State
+from isoup.learners.errors import UserError
+from isoup.learners.evaluation.scored import Scored
+from isoup.learners.evaluation.windows import Report, Windows
+from isoup.learners.settings import Task
+from isoup.pipelines.stages.contract import METRICS_VERSION, Message, Output, Stage
 
 
 def scored_rows(messages: Iterable[Message]) -> Iterator[Scored]:

@@ -4,7 +4,7 @@ import logging
 import time
 from collections import Counter
 
-from pipelines.stages.contract import CHUNK_BYTES, Message, Output
+from isoup.pipelines.stages.contract import CHUNK_BYTES, Message, Output
 
 KEY_BYTES = 10_000
 SAMPLE = 10  # records to see before judging

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from learners.records import Record, has_content, truth_of
-from learners.settings import Task
-from pipelines.stages.contract import Message, Output, Stage
-from pipelines.stages.learn import REJECTED, TIME
-from pipelines.stages.rejects import RejectWatch, rejection
-from producers.fields import Mapping
-from producers.partitioning import partition_for
-from producers.record import BadRecord, encode
+from isoup.learners.records import Record, has_content, truth_of
+from isoup.learners.settings import Task
+from isoup.pipelines.stages.contract import Message, Output, Stage
+from isoup.pipelines.stages.learn import REJECTED, TIME
+from isoup.pipelines.stages.rejects import RejectWatch, rejection
+from isoup.producers.fields import Mapping
+from isoup.producers.partitioning import partition_for
+from isoup.producers.record import BadRecord, encode
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from learners.settings import Task
-from producers.arff.header import Attribute, Kind
-from producers.arff.parser import BITS, NAMES, NUMBERS, WORDS
-from producers.record import BadRecord, show
-from producers.values import TRUTH, iso_date, java_date, number
+from isoup.learners.settings import Task
+from isoup.producers.arff.header import Attribute, Kind
+from isoup.producers.arff.parser import BITS, NAMES, NUMBERS, WORDS
+from isoup.producers.record import BadRecord, show
+from isoup.producers.values import TRUTH, iso_date, java_date, number
 
 
 class Column(NamedTuple):

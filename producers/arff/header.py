@@ -3,8 +3,8 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from producers.arff.tokens import Cursor, unquote
-from producers.record import BadRecord, as_name, show
+from isoup.producers.arff.tokens import Cursor, unquote
+from isoup.producers.record import BadRecord, as_name, show
 
 
 class Kind(Enum):

@@ -2,10 +2,10 @@
 
 import re
 
-from producers import label_columns
-from producers.arff.header import Header, Kind
-from producers.record import BadRecord, as_name, show
-from producers.textfile import TextFile
+from isoup.producers import label_columns
+from isoup.producers.arff.header import Header, Kind
+from isoup.producers.record import BadRecord, as_name, show
+from isoup.producers.textfile import TextFile
 
 MEKA_COUNT = re.compile(r"(?:^|[\s:])-[Cc]\s*(-?\d{1,18})")
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.compiling import compiled, kernel, subroutine
-from producers.arff.tokens import (
+from isoup.learners.compiling import compiled, kernel, subroutine
+from isoup.producers.arff.tokens import (
     CLOSE,
     COMMA,
     DIGITS,

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from learners.records import Record, Schema
-from learners.settings import Task
-from producers.arff.columns import feature_column, label_column
-from producers.arff.header import Header, Kind, read_header
-from producers.arff.labels import Hierarchy, find_labels
-from producers.arff.rows import Cells, Rows
-from producers.arff.tokens import Cursor
-from producers.record import MAX_BYTES, MAX_FEATURES, MAX_LABELS, MAX_NAME, BadRecord, admit, show
-from producers.textfile import TextFile
+from isoup.learners.records import Record, Schema
+from isoup.learners.settings import Task
+from isoup.producers.arff.columns import feature_column, label_column
+from isoup.producers.arff.header import Header, Kind, read_header
+from isoup.producers.arff.labels import Hierarchy, find_labels
+from isoup.producers.arff.rows import Cells, Rows
+from isoup.producers.arff.tokens import Cursor
+from isoup.producers.record import MAX_BYTES, MAX_FEATURES, MAX_LABELS, MAX_NAME, BadRecord, admit, show
+from isoup.producers.textfile import TextFile
 
 CHARACTER_BYTES = 6  # at most, in JSON
 NUMBER_BYTES = 32  # at most, with the punctuation around it and its name

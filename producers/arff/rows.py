@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import orjson
 
-from learners.records import Record
-from producers.arff import parser
-from producers.arff.columns import Column
-from producers.arff.tokens import Cursor, decode, next_token, unquote
-from producers.record import BadRecord, show
-from producers.values import number
+from isoup.learners.records import Record
+from isoup.producers.arff import parser
+from isoup.producers.arff.columns import Column
+from isoup.producers.arff.tokens import Cursor, decode, next_token, unquote
+from isoup.producers.record import BadRecord, show
+from isoup.producers.values import number
 
 Cells = dict[str, Any]  # by attribute; None is missing, and zeros are left out
 Builder = Callable[[Cells, Cells, float | None, bool], Record]  # features, labels, weight, whether in range

@@ -5,9 +5,9 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.compiling import compiled, kernel, signed, subroutine, unsigned
-from producers.record import BadRecord
-from producers.textfile import NOT_UTF8, TextFile
+from isoup.learners.compiling import compiled, kernel, signed, subroutine, unsigned
+from isoup.producers.record import BadRecord
+from isoup.producers.textfile import NOT_UTF8, TextFile
 
 Text = NDArray[np.uint8]  # whole lines, the last with its line break
 Token = tuple[int, int, int, float]  # its kind, start and stop, and its value if it is a NUMBER

@@ -6,11 +6,11 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from learners.errors import UserError
-from learners.files import replacing
-from learners.records import Record, Schema
-from learners.settings import Task
-from producers.textfile import COMPRESSORS, plain_name
+from isoup.learners.errors import UserError
+from isoup.learners.files import replacing
+from isoup.learners.records import Record, Schema
+from isoup.learners.settings import Task
+from isoup.producers.textfile import COMPRESSORS, plain_name
 
 NEEDS_QUOTES = re.compile(r"""[\s,{}%'"\\]|\A\??\Z""")
 ESCAPED = str.maketrans({"\n": "\\n", "\r": "\\r", "\t": "\\t", "\\": "\\\\", "'": "\\'"})

@@ -1,5 +1,5 @@
 """CSV files, as programs and spreadsheets save them."""
 
-from producers.table.reader import CsvReader
+from isoup.producers.table.reader import CsvReader
 
 __all__ = ["CsvReader"]

@@ -11,8 +11,8 @@ from functools import lru_cache
 from math import inf
 from unicodedata import normalize
 
-from producers.record import BadRecord, show
-from producers.values import epoch_seconds, truth
+from isoup.producers.record import BadRecord, show
+from isoup.producers.values import epoch_seconds, truth
 
 MISSING = frozenset(("", "?", "-", "na", "n/a", "#n/a", "nan", "null", "\\n"))
 SPREADSHEET_ERROR = re.compile(r"#[a-z/0]+[!?]")

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from producers import label_columns
-from producers.fields import Mapping, lacking
-from producers.record import BadRecord, as_name, show
-from producers.table.cells import AMOUNT
-from producers.table.layout import fold
+from isoup.producers import label_columns
+from isoup.producers.fields import Mapping, lacking
+from isoup.producers.record import BadRecord, as_name, show
+from isoup.producers.table.cells import AMOUNT
+from isoup.producers.table.layout import fold
 
 
 class Columns(NamedTuple):

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
-from producers.record import MAX_BYTES
+from isoup.producers.record import MAX_BYTES
 
 SEPARATORS = ",;\t|"
 SAMPLE_LINES = 1_000

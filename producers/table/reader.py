@@ -9,14 +9,14 @@ from math import hypot, isfinite
 from pathlib import Path
 from typing import Any
 
-from learners.records import Record, Schema
-from learners.settings import Task
-from producers.formats import Reading
-from producers.record import BadRecord, admit, show
-from producers.table.cells import Dates, Numbers, is_prose, label_splitter, tick, value_reader
-from producers.table.columns import choose_columns
-from producers.table.layout import find_layout, rows_of, sample_rows, take_sample
-from producers.textfile import TextFile, require_utf8
+from isoup.learners.records import Record, Schema
+from isoup.learners.settings import Task
+from isoup.producers.formats import Reading
+from isoup.producers.record import BadRecord, admit, show
+from isoup.producers.table.cells import Dates, Numbers, is_prose, label_splitter, tick, value_reader
+from isoup.producers.table.columns import choose_columns
+from isoup.producers.table.layout import find_layout, rows_of, sample_rows, take_sample
+from isoup.producers.textfile import TextFile, require_utf8
 
 TOTALS = ("total", "totals", "grand total")  # a last row that starts so is no example
 

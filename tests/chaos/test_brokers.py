@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from pipelines.runtime.kafka.local.broker import LocalBroker
+from isoup.pipelines.runtime.kafka.local.broker import LocalBroker
 from tests.fixtures import faults
 from tests.fixtures.driver import tickets
 from tests.fixtures.faults import planted

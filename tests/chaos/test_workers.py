@@ -10,8 +10,8 @@ import orjson
 import pytest
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
-from learners.settings import ModelSettings
-from pipelines.runtime.kafka.topics import ensure_topics
+from isoup.learners.settings import ModelSettings
+from isoup.pipelines.runtime.kafka.topics import ensure_topics
 from tests.fixtures import faults
 from tests.fixtures.driver import tickets
 from tests.fixtures.faults import planted

@@ -8,12 +8,12 @@ from scipy.sparse import csr_array
 from sklearn.datasets import make_multilabel_classification
 from sklearn.metrics import f1_score
 
-from learners import adapters, text
-from learners.adapters import Estimator
-from learners.arrays import from_array, to_array
-from learners.errors import UserError
-from learners.model import FORMAT, Model
-from learners.registry import LEARNERS
+from isoup.learners import adapters, text
+from isoup.learners.adapters import Estimator
+from isoup.learners.arrays import from_array, to_array
+from isoup.learners.errors import UserError
+from isoup.learners.model import FORMAT, Model
+from isoup.learners.registry import LEARNERS
 
 X, Y = make_multilabel_classification(1500, 30, n_classes=4, random_state=0)
 

@@ -4,9 +4,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 
-from learners.bayes.culture import Beliefs, evolve
-from learners.bayes.densities import COUNT, FIRST_BIN
-from learners.bayes.fitness import Cells
+from isoup.learners.bayes.culture import Beliefs, evolve
+from isoup.learners.bayes.densities import COUNT, FIRST_BIN
+from isoup.learners.bayes.fitness import Cells
 from tests.fixtures.batches import batch_of, learner_of, sample, scores_of
 
 DENSITIES = ["gaussian", "cauchy", "discrete"]

@@ -1,8 +1,8 @@
 import pytest
 
-from learners.conformance import CHECKS
-from learners.registry import LEARNERS
-from learners.settings import ModelSettings, Task
+from isoup.learners.conformance import CHECKS
+from isoup.learners.registry import LEARNERS
+from isoup.learners.settings import ModelSettings, Task
 
 QUICK = {"ca-wnb": {"population": 20, "generations": 10, "period": 300}}
 SETTINGS = [ModelSettings(name, QUICK.get(name, {})) for name in LEARNERS] + [

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 from river import linear_model, multioutput
 
-from learners.conformance import CHECKS, fresh, reloaded, sample
-from learners.contract import SCORE
-from learners.errors import UserError
-from learners.model import Model
-from learners.rows import Row
-from learners.settings import ModelSettings, Task
-from producers.generate import GeneratedStream
-from producers.shape import Shape
+from isoup.learners.conformance import CHECKS, fresh, reloaded, sample
+from isoup.learners.contract import SCORE
+from isoup.learners.errors import UserError
+from isoup.learners.model import Model
+from isoup.learners.rows import Row
+from isoup.learners.settings import ModelSettings, Task
+from isoup.producers.generate import GeneratedStream
+from isoup.producers.shape import Shape
 
 EXAMPLE = "examples.logistic:Logistic"
 OWN = """

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from pytest import approx
 from sklearn import metrics
 
-from learners.evaluation.measures import MEASURES, merge
-from learners.evaluation.tally import Tally
-from learners.settings import Task
+from isoup.learners.evaluation.measures import MEASURES, merge
+from isoup.learners.evaluation.tally import Tally
+from isoup.learners.settings import Task
 
 
 def summary(scores, truth, task=Task.CLASSIFICATION):

@@ -7,9 +7,9 @@ from scipy.spatial import distance
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import MinMaxScaler
 
-from learners.contract import SCORE
-from learners.neighbours import rules
-from learners.neighbours.condense import TILE, merge
+from isoup.learners.contract import SCORE
+from isoup.learners.neighbours import rules
+from isoup.learners.neighbours.condense import TILE, merge
 from tests.fixtures.batches import batch_of, learner_of, sample, scores_of
 
 RULES = ["h", "j", "l", "br"]

@@ -6,15 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from learners.arrays import pack, unpack
-from learners.contract import SCORE
-from learners.errors import UserError
-from learners.evaluation.prequential import SETTLE_AFTER, Prequential
-from learners.evaluation.scored import Scored
-from learners.evaluation.windows import Windows
-from learners.model import MAX_LABELS, Model
-from learners.rows import Row
-from learners.settings import HoldSettings, ModelSettings
+from isoup.learners.arrays import pack, unpack
+from isoup.learners.contract import SCORE
+from isoup.learners.errors import UserError
+from isoup.learners.evaluation.prequential import SETTLE_AFTER, Prequential
+from isoup.learners.evaluation.scored import Scored
+from isoup.learners.evaluation.windows import Windows
+from isoup.learners.model import MAX_LABELS, Model
+from isoup.learners.rows import Row
+from isoup.learners.settings import HoldSettings, ModelSettings
 
 DAY = 86400
 SCHEMA = {"schema": {"labels": ["x", "y"]}}

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 from sklearn.datasets import make_multilabel_classification
 
-from learners.adapters import Estimator
-from learners.model import FORMAT
-from learners.registry import LEARNERS
+from isoup.learners.adapters import Estimator
+from isoup.learners.model import FORMAT
+from isoup.learners.registry import LEARNERS
 
 ARCHIVES = Path(__file__).with_name("stored-models")
 CURRENT = ARCHIVES / f"format-{FORMAT}.zip"

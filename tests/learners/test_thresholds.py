@@ -3,9 +3,9 @@ import pytest
 from pytest import approx
 from sklearn.metrics import f1_score
 
-from learners.arrays import pack, unpack
-from learners.contract import LEARN, SCORE
-from learners.evaluation.thresholds import Threshold
+from isoup.learners.arrays import pack, unpack
+from isoup.learners.contract import LEARN, SCORE
+from isoup.learners.evaluation.thresholds import Threshold
 
 RULES = ["auto", "per-label", "cardinality", 0.3]
 

@@ -3,15 +3,15 @@ import tracemalloc
 
 import pytest
 
-from learners.contract import SCORE
-from learners.evaluation.offline import evaluate
-from learners.evaluation.prequential import Prequential
-from learners.model import Model
-from learners.rows import Row
-from learners.settings import ModelSettings
-from learners.text import words
-from learners.vocabulary import WORD_NAMES, Vocabulary, numeric_features
-from pipelines.cli.source_options import SourceOptions
+from isoup.learners.contract import SCORE
+from isoup.learners.evaluation.offline import evaluate
+from isoup.learners.evaluation.prequential import Prequential
+from isoup.learners.model import Model
+from isoup.learners.rows import Row
+from isoup.learners.settings import ModelSettings
+from isoup.learners.text import words
+from isoup.learners.vocabulary import WORD_NAMES, Vocabulary, numeric_features
+from isoup.pipelines.cli.source_options import SourceOptions
 
 
 @pytest.mark.parametrize(

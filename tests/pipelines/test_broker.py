@@ -9,11 +9,11 @@ import jgo
 import psutil
 import pytest
 
-from learners.errors import UserError
-from pipelines.runtime.kafka.cluster import Cluster
-from pipelines.runtime.kafka.local import java as local_java
-from pipelines.runtime.kafka.local.broker import LocalBroker
-from pipelines.runtime.kafka.local.process import Child, free_port
+from isoup.learners.errors import UserError
+from isoup.pipelines.runtime.kafka.cluster import Cluster
+from isoup.pipelines.runtime.kafka.local import java as local_java
+from isoup.pipelines.runtime.kafka.local.broker import LocalBroker
+from isoup.pipelines.runtime.kafka.local.process import Child, free_port
 from tests.fixtures.kafka import produce, read_json, wait_until
 
 pytestmark = pytest.mark.kafka

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from learners.errors import UserError
-from pipelines.cli.cluster_options import ClusterOptions
-from pipelines.runtime.kafka.client_config import credentials, parse
-from pipelines.runtime.kafka.cluster import Cluster
+from isoup.learners.errors import UserError
+from isoup.pipelines.cli.cluster_options import ClusterOptions
+from isoup.pipelines.runtime.kafka.client_config import credentials, parse
+from isoup.pipelines.runtime.kafka.cluster import Cluster
 
 SECRET = "hunter2"
 SASL = "security.protocol=SASL_SSL\nsasl.mechanism=PLAIN\n"
@@ -98,7 +98,7 @@ def test_brokers_come_from_the_option_then_the_file(configure):
 
 @pytest.mark.parametrize("listening", [False, True])
 def test_closed_or_silent_port_is_one_line(monkeypatch, capfd, listening):
-    monkeypatch.setattr("pipelines.runtime.kafka.cluster.CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("isoup.pipelines.runtime.kafka.cluster.CONNECT_SECONDS", 0.5)
     with closing(socket.socket()) as server:
         server.bind(("127.0.0.1", 0))
         if listening:

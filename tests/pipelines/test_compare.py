@@ -10,12 +10,12 @@ import pytest
 from markdown_it import MarkdownIt
 
 from benchmarks.papers import TABLE_5
-from learners.model import Model
-from pipelines.cli.experiment_options import LearnerOptions
-from pipelines.experiments.presets import PRESETS, Paper
-from producers.datasets import named
-from producers.generate import GeneratedStream
-from producers.shape import Shape
+from isoup.learners.model import Model
+from isoup.pipelines.cli.experiment_options import LearnerOptions
+from isoup.pipelines.experiments.presets import PRESETS, Paper
+from isoup.producers.datasets import named
+from isoup.producers.generate import GeneratedStream
+from isoup.producers.shape import Shape
 
 LEARNERS = ["--learner", "brknn:k=3,window=100", "--learner", "nbmlc:threshold=0.5"]
 ODD_NAME = "=1+1 <i>x|y *z* $\\alpha^$ [a](b) _日本_"

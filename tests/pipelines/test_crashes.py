@@ -4,11 +4,11 @@ import signal
 
 import pytest
 
-from pipelines.runtime.agents import output_agents
-from pipelines.runtime.kafka.topics import ensure_topics
-from pipelines.runtime.log import Interrupted
-from pipelines.runtime.writer import KafkaWriter
-from pipelines.stages.contract import CHUNK_BYTES, Output
+from isoup.pipelines.runtime.agents import output_agents
+from isoup.pipelines.runtime.kafka.topics import ensure_topics
+from isoup.pipelines.runtime.log import Interrupted
+from isoup.pipelines.runtime.writer import KafkaWriter
+from isoup.pipelines.stages.contract import CHUNK_BYTES, Output
 from tests.fixtures import faults
 from tests.fixtures.faults import planted
 from tests.fixtures.guarantee import WINDOW, Probe, load

@@ -12,8 +12,8 @@ import pytest
 import typer
 import yaml
 
-from pipelines.cli.main import build
-from pipelines.monitor.prometheus import HELP
+from isoup.pipelines.cli.main import build
+from isoup.pipelines.monitor.prometheus import HELP
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 DASHBOARD = DEPLOY / "grafana" / "provisioning" / "dashboards" / "isoup.json"

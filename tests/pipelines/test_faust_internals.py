@@ -12,8 +12,8 @@ from aiokafka.consumer.subscription_state import Assignment, SubscriptionState, 
 from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 from aiokafka.record.default_records import DefaultRecord
 
-from pipelines.runtime import faust_app
-from pipelines.stages.contract import Message
+from isoup.pipelines.runtime import faust_app
+from isoup.pipelines.stages.contract import Message
 
 OVERRIDES = {
     faust_app.PartitionRecords: "__iter__ _consumer_record _contains_abort_marker",

@@ -8,12 +8,14 @@ from contextlib import suppress
 
 import pytest
 
-from pipelines.runtime.kafka.cluster import Cluster
-from pipelines.runtime.kafka.local.broker import LocalBroker
+from isoup.pipelines.runtime.kafka.cluster import Cluster
+from isoup.pipelines.runtime.kafka.local.broker import LocalBroker
 from tests.fixtures.guarantee import WINDOW, Probe, load
 
 PRODUCE, END_TRANSACTION = 0, 26
-UNWATCHED = "from pipelines.runtime.writer import CoordinatorWatch; CoordinatorWatch.log = lambda *_: None"
+UNWATCHED = (
+    "from isoup.pipelines.runtime.writer import CoordinatorWatch; CoordinatorWatch.log = lambda *_: None"
+)
 
 
 class Network(socketserver.ThreadingTCPServer):

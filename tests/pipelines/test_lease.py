@@ -3,9 +3,9 @@
 import threading
 from types import SimpleNamespace
 
-from pipelines.runtime.lease import Lease, Terms
-from pipelines.runtime.log import Batch
-from pipelines.stages.contract import Message
+from isoup.pipelines.runtime.lease import Lease, Terms
+from isoup.pipelines.runtime.log import Batch
+from isoup.pipelines.stages.contract import Message
 from tests.fixtures.kafka import wait_until
 
 

@@ -5,8 +5,8 @@ import pytest
 from pytest import approx
 from sklearn.metrics import f1_score, label_ranking_loss
 
-from learners.evaluation.measures import MEASURES
-from learners.settings import Task
+from isoup.learners.evaluation.measures import MEASURES
+from isoup.learners.settings import Task
 
 TOPICS = {"hardware": "printer jams", "account": "password expired", "\x1b[31m[bold]": "strange colours"}
 

@@ -10,15 +10,15 @@ from rich.console import Console
 from sklearn.metrics import f1_score
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from learners.settings import Task
-from pipelines.monitor.board import HISTORY, Board
-from pipelines.monitor.prometheus import exposition
-from pipelines.monitor.reader import Entry
-from pipelines.monitor.terminal import render
-from pipelines.monitor.watch import Watch
-from pipelines.runtime.kafka.local.broker import LocalBroker
-from pipelines.runtime.kafka.reset import Reset
-from pipelines.runtime.kafka.topics import ensure_topics
+from isoup.learners.settings import Task
+from isoup.pipelines.monitor.board import HISTORY, Board
+from isoup.pipelines.monitor.prometheus import exposition
+from isoup.pipelines.monitor.reader import Entry
+from isoup.pipelines.monitor.terminal import render
+from isoup.pipelines.monitor.watch import Watch
+from isoup.pipelines.runtime.kafka.local.broker import LocalBroker
+from isoup.pipelines.runtime.kafka.reset import Reset
+from isoup.pipelines.runtime.kafka.topics import ensure_topics
 from tests.fixtures.kafka import produce, wait_until
 from tests.fixtures.reports import AWKWARD, make_reports
 

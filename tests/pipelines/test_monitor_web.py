@@ -7,9 +7,9 @@ from urllib.request import ProxyHandler, Request, build_opener
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from learners.settings import Task
-from pipelines.monitor.web import serve
-from pipelines.runtime.kafka.topics import ensure_topics
+from isoup.learners.settings import Task
+from isoup.pipelines.monitor.web import serve
+from isoup.pipelines.runtime.kafka.topics import ensure_topics
 from tests.fixtures.kafka import produce
 from tests.fixtures.reports import AWKWARD, make_reports
 

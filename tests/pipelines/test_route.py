@@ -2,13 +2,13 @@
 
 import pytest
 
-from learners.errors import UserError
-from learners.settings import Task
-from pipelines.runtime.agents import route_agents
-from pipelines.runtime.log import LATEST, Identity
-from pipelines.stages.route import RouteSettings
-from producers.fields import Mapping
-from producers.partitioning import partition_for
+from isoup.learners.errors import UserError
+from isoup.learners.settings import Task
+from isoup.pipelines.runtime.agents import route_agents
+from isoup.pipelines.runtime.log import LATEST, Identity
+from isoup.pipelines.stages.route import RouteSettings
+from isoup.producers.fields import Mapping
+from isoup.producers.partitioning import partition_for
 from tests.fixtures.driver import Driver
 
 MAPPING = Mapping("ticket.no", ("subject",), (), ("tags",))

@@ -7,9 +7,9 @@ from collections import Counter
 
 import pytest
 
-from learners.settings import Task
-from pipelines.runtime.kafka.cluster import Cluster
-from producers.generate import GeneratedStream, Shape
+from isoup.learners.settings import Task
+from isoup.pipelines.runtime.kafka.cluster import Cluster
+from isoup.producers.generate import GeneratedStream, Shape
 from tests.fixtures.kafka import read, read_json, wait_until
 
 pytestmark = pytest.mark.kafka

@@ -17,11 +17,11 @@ from confluent_kafka.admin import (
     ResourceType,
 )
 
-from learners.errors import UserError
-from pipelines.cli.cluster_options import ClusterOptions
-from pipelines.runtime.kafka.local.broker import LocalBroker
-from pipelines.runtime.kafka.local.process import free_port
-from pipelines.runtime.kafka.topics import ensure_topics
+from isoup.learners.errors import UserError
+from isoup.pipelines.cli.cluster_options import ClusterOptions
+from isoup.pipelines.runtime.kafka.local.broker import LocalBroker
+from isoup.pipelines.runtime.kafka.local.process import free_port
+from isoup.pipelines.runtime.kafka.topics import ensure_topics
 from tests.fixtures.kafka import create_topic, produce, read, read_json
 
 pytestmark = [pytest.mark.kafka, pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")]
@@ -191,7 +191,7 @@ def test_wrong_key_password_is_one_line(client):
 
 
 def test_cluster_that_advertises_a_closed_port_is_unreachable(secure, monkeypatch):
-    monkeypatch.setattr("pipelines.runtime.kafka.cluster.CONNECT_SECONDS", 1)
+    monkeypatch.setattr("isoup.pipelines.runtime.kafka.cluster.CONNECT_SECONDS", 1)
     with pytest.raises(UserError, match=f"127.0.0.1:{secure.advertised['ASTRAY']}.*refused"):
         ClusterOptions(f"127.0.0.1:{secure.ports['ASTRAY']}").cluster().connect()
 

@@ -3,7 +3,7 @@ import sys
 
 SWALLOWED = """
 import signal
-from pipelines.cli.signals import unwinding_on_signals
+from isoup.pipelines.cli.signals import unwinding_on_signals
 
 with unwinding_on_signals():
     try:

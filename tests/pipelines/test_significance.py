@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
-from pipelines.experiments.significance import cliques, friedman, nemenyi_q, wilcoxon
+from isoup.pipelines.experiments.significance import cliques, friedman, nemenyi_q, wilcoxon
 
 TIED = st.integers(0, 5).map(float)
 

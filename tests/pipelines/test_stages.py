@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from learners.errors import UserError
-from learners.evaluation.offline import evaluate
-from learners.evaluation.prequential import Prequential
-from learners.model import MAX_LABEL_NAME_BYTES, MAX_LABELS, Model
-from learners.settings import ModelSettings, Task
-from pipelines.runtime.kafka.topics import MAX_MESSAGE_BYTES
-from pipelines.stages.contract import CHUNK_BYTES
+from isoup.learners.errors import UserError
+from isoup.learners.evaluation.offline import evaluate
+from isoup.learners.evaluation.prequential import Prequential
+from isoup.learners.model import MAX_LABEL_NAME_BYTES, MAX_LABELS, Model
+from isoup.learners.settings import ModelSettings, Task
+from isoup.pipelines.runtime.kafka.topics import MAX_MESSAGE_BYTES
+from isoup.pipelines.stages.contract import CHUNK_BYTES
 from tests.fixtures.driver import SETTINGS, Driver, tickets
 
 BAD = {
@@ -125,7 +125,7 @@ def test_regression_gives_predictions_and_no_labelsets():
 
 
 def test_an_open_window_is_previewed_also_when_idle(monkeypatch):
-    monkeypatch.setattr("pipelines.runtime.task.PREVIEW_SECONDS", 0)
+    monkeypatch.setattr("isoup.pipelines.runtime.task.PREVIEW_SECONDS", 0)
     driver = Driver().feed(tickets(10)).run()
     before = len(driver.json("metrics"))
     driver.task("metrics").step()

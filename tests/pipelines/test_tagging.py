@@ -7,7 +7,7 @@ import pytest
 from confluent_kafka import Producer
 from confluent_kafka.admin import NewPartitions
 
-from pipelines.runtime.kafka.topics import Stream
+from isoup.pipelines.runtime.kafka.topics import Stream
 from tests.fixtures import faults
 from tests.fixtures.driver import WORDS
 from tests.fixtures.faults import planted

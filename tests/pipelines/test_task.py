@@ -8,18 +8,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from learners.errors import UserError
-from learners.evaluation.offline import evaluate
-from learners.evaluation.prequential import Prequential
-from learners.model import Model
-from learners.model_file import write_model
-from learners.settings import HoldSettings
-from pipelines.runtime import recovery, snapshots
-from pipelines.runtime.agents import learn_agent
-from pipelines.runtime.export import read_model
-from pipelines.runtime.log import Batch, Identity, Interrupted
-from pipelines.runtime.task import Task
-from pipelines.stages.learn import LearnSettings
+from isoup.learners.errors import UserError
+from isoup.learners.evaluation.offline import evaluate
+from isoup.learners.evaluation.prequential import Prequential
+from isoup.learners.model import Model
+from isoup.learners.model_file import write_model
+from isoup.learners.settings import HoldSettings
+from isoup.pipelines.runtime import recovery, snapshots
+from isoup.pipelines.runtime.agents import learn_agent
+from isoup.pipelines.runtime.export import read_model
+from isoup.pipelines.runtime.log import Batch, Identity, Interrupted
+from isoup.pipelines.runtime.task import Task
+from isoup.pipelines.stages.learn import LearnSettings
 from tests.fixtures.driver import SETTINGS, Driver, tickets
 
 STATE, EXAMPLES = "s.state.learn", "s.examples"
@@ -30,7 +30,7 @@ EVENTS = ["step", "step", "save", "before", "after", "crash", "rebalance", "comp
 @pytest.fixture(autouse=True)
 def small_chunks_and_no_timed_snapshots(monkeypatch):
     monkeypatch.setattr(snapshots, "CHUNK_BYTES", 1000)
-    monkeypatch.setattr("pipelines.runtime.task.REPLAY_SECONDS", (1e9, 1e9))
+    monkeypatch.setattr("isoup.pipelines.runtime.task.REPLAY_SECONDS", (1e9, 1e9))
 
 
 def chunks_written(driver):
@@ -135,7 +135,7 @@ def test_a_slow_stream_is_saved_in_time_and_an_idle_one_not_again(monkeypatch):
 
 
 def test_a_snapshot_is_taken_when_a_replay_would_be_costly(monkeypatch):
-    monkeypatch.setattr("pipelines.runtime.task.REPLAY_SECONDS", (0, 0))
+    monkeypatch.setattr("isoup.pipelines.runtime.task.REPLAY_SECONDS", (0, 0))
     assert Driver().feed(RECORDS).run().task("learn").progress.records == 0
 
 

@@ -11,9 +11,9 @@ from confluent_kafka.admin import ConfigResource, ResourceType
 from hypothesis import given
 from hypothesis import strategies as st
 
-from learners.errors import UserError
-from pipelines.runtime.kafka.local.broker import LocalBroker
-from pipelines.runtime.kafka.topics import DAY, Stream, ensure_topics, log_config
+from isoup.learners.errors import UserError
+from isoup.pipelines.runtime.kafka.local.broker import LocalBroker
+from isoup.pipelines.runtime.kafka.topics import DAY, Stream, ensure_topics, log_config
 from tests.fixtures.kafka import create_topic, produce, read, read_json, wait_until
 
 pytestmark = pytest.mark.kafka

@@ -8,10 +8,10 @@ import pytest
 from confluent_kafka import Producer
 from confluent_kafka.admin import NewPartitions
 
-from learners.errors import UserError
-from learners.model_file import write_model
-from pipelines.runtime.export import read_model_from_stream
-from pipelines.runtime.kafka.topics import AGENTS, Stream, ensure_topics
+from isoup.learners.errors import UserError
+from isoup.learners.model_file import write_model
+from isoup.pipelines.runtime.export import read_model_from_stream
+from isoup.pipelines.runtime.kafka.topics import AGENTS, Stream, ensure_topics
 from tests.fixtures import faults
 from tests.fixtures.driver import tickets
 from tests.fixtures.faults import planted
@@ -122,7 +122,7 @@ def test_a_fatal_coordinator_error_ends_the_worker(start_worker):
 
 
 def test_lag_without_progress_ends_the_worker(cluster, stream, start_worker):
-    deaf = "from pipelines.runtime.lease import Lease; Lease.put = lambda *_: None\n"
+    deaf = "from isoup.pipelines.runtime.lease import Lease; Lease.put = lambda *_: None\n"
     impatient = planted(faults.constants, "watchdog", {"INTERVAL_SECONDS": 0.2, "STALL_SECONDS": 2})
     worker = start_worker("--agents", "labelsets", patch=deaf + impatient).ready()
     produce(cluster, stream.scored, [b"x"])
@@ -137,7 +137,7 @@ def test_a_task_that_keeps_failing_ends_the_worker(start_worker):
 
 
 def test_a_bug_in_a_stage_ends_the_worker_and_commits_nothing(cluster, stream, start_worker):
-    bug = "from pipelines.stages.outputs import Labelsets; Labelsets.process = lambda *_: 1 / 0"
+    bug = "from isoup.pipelines.stages.outputs import Labelsets; Labelsets.process = lambda *_: 1 / 0"
     worker = start_worker("--agents", "labelsets", patch=bug).ready()
     produce(cluster, stream.scored, [b"x"])
     assert worker.ended() == 1

@@ -1,7 +1,7 @@
 import pytest
 
-from learners.settings import Task
-from pipelines.cli.source_options import SourceOptions
+from isoup.learners.settings import Task
+from isoup.pipelines.cli.source_options import SourceOptions
 
 
 @pytest.fixture

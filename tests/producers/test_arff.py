@@ -10,12 +10,12 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from learners.errors import UserError
-from learners.settings import Task
-from producers.arff.reader import ArffReader
-from producers.arff.tokens import unquote
-from producers.arff.writer import write
-from producers.generate import GeneratedStream, Shape
+from isoup.learners.errors import UserError
+from isoup.learners.settings import Task
+from isoup.producers.arff.reader import ArffReader
+from isoup.producers.arff.tokens import unquote
+from isoup.producers.arff.writer import write
+from isoup.producers.generate import GeneratedStream, Shape
 
 HEAD = "@relation 'r: -C 2'\n@attribute a {0,1}\n@attribute b {0,1}\n@attribute x numeric\n"
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from learners.errors import UserError
-from producers.arff.reader import ArffReader
+from isoup.learners.errors import UserError
+from isoup.producers.arff.reader import ArffReader
 
 CASES = sorted((Path(__file__).parent / "arff-cases").glob("*.arff"))
 

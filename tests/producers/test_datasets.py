@@ -6,11 +6,11 @@ from threading import Thread
 
 import pytest
 
-from learners.errors import UserError
-from learners.settings import Task
-from pipelines.cli.files import datasets as datasets_command
-from pipelines.cli.source_options import SourceOptions
-from producers import datasets
+from isoup.learners.errors import UserError
+from isoup.learners.settings import Task
+from isoup.pipelines.cli.files import datasets as datasets_command
+from isoup.pipelines.cli.source_options import SourceOptions
+from isoup.producers import datasets
 
 CONTENT = b"@relation r\n@attribute x real\n@attribute a {0,1}\n@data\n2,1\n"
 CARDINALITY = {

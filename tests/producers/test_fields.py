@@ -1,11 +1,11 @@
 import orjson
 import pytest
 
-from learners.errors import UserError
-from learners.settings import Task
-from pipelines.cli.source_options import FieldOptions
-from producers.fields import EmptyLabels, Mapping
-from producers.record import BadRecord
+from isoup.learners.errors import UserError
+from isoup.learners.settings import Task
+from isoup.pipelines.cli.source_options import FieldOptions
+from isoup.producers.fields import EmptyLabels, Mapping
+from isoup.producers.record import BadRecord
 
 TICKETS = Mapping("ticket.id", ("subject", "ticket.body"), (), ("tags",))
 

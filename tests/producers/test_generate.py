@@ -6,9 +6,9 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import Ridge
 from sklearn.metrics import f1_score
 
-from learners.settings import Task
-from pipelines.cli.source_options import SourceOptions
-from producers.generate import Drift, GeneratedStream, Shape
+from isoup.learners.settings import Task
+from isoup.pipelines.cli.source_options import SourceOptions
+from isoup.producers.generate import Drift, GeneratedStream, Shape
 
 SMALL = Shape(rows=4000, features=150, labels=8)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from learners.errors import UserError
+from isoup.learners.errors import UserError
 
 LINES = [
     '{"n": {"id": 1}, "body": "NaN?", "size": 2, "tags": "x"}',

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from learners.settings import Task
-from producers import record as limits
-from producers.partitioning import murmur2
-from producers.record import BadRecord, encode, parse, schema_records
+from isoup.learners.settings import Task
+from isoup.producers import record as limits
+from isoup.producers.partitioning import murmur2
+from isoup.producers.record import BadRecord, encode, parse, schema_records
 
 
 def parsed(value, task=Task.CLASSIFICATION):

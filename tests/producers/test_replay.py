@@ -4,9 +4,9 @@ import orjson
 import pytest
 from confluent_kafka import KafkaException
 
-from producers.generate import GeneratedStream, Shape
-from producers.partitioning import partition_for
-from producers.replay import replay
+from isoup.producers.generate import GeneratedStream, Shape
+from isoup.producers.partitioning import partition_for
+from isoup.producers.replay import replay
 from tests.fixtures.kafka import create_topic, read, read_json
 
 pytestmark = pytest.mark.kafka

@@ -1,7 +1,7 @@
 import pytest
 
-from learners.errors import UserError
-from pipelines.cli.source_options import SourceOptions
+from isoup.learners.errors import UserError
+from isoup.pipelines.cli.source_options import SourceOptions
 
 TEN = "row,labels\n" + "".join(f"{row + 100},l{row}\n" for row in range(10))
 

@@ -1,7 +1,7 @@
 import pytest
 
-from learners.errors import UserError
-from learners.settings import Task
+from isoup.learners.errors import UserError
+from isoup.learners.settings import Task
 
 CLEAN = 'ticket_id,subject,amount,tags\nT-1,"Paid twice, café",1249.5,billing|refund\nT-2,Hello,0.25,\n'
 OPTIONS = {

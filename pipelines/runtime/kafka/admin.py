@@ -8,7 +8,7 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
 from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
 
-from learners.errors import UserError
+from isoup.learners.errors import UserError
 
 REQUEST_SECONDS = 30
 UNKNOWN_TOPIC = [KafkaError.UNKNOWN_TOPIC_OR_PART]

@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
-from learners.errors import UserError
+from isoup.learners.errors import UserError
 
 Properties = dict[str, str]
 

@@ -11,7 +11,7 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
-from learners.errors import UserError
+from isoup.learners.errors import UserError
 
 CONNECT_SECONDS = 8
 QUIET = logging.Logger("librdkafka", logging.CRITICAL + 1)

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from confluent_kafka import ConsumerGroupTopicPartitions, IsolationLevel, KafkaError, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
-from pipelines.runtime.kafka.admin import UNKNOWN_TOPIC, outcomes
-from pipelines.runtime.kafka.topics import AGENTS, ROUTE_AGENTS, Stream
+from isoup.pipelines.runtime.kafka.admin import UNKNOWN_TOPIC, outcomes
+from isoup.pipelines.runtime.kafka.topics import AGENTS, ROUTE_AGENTS, Stream
 
 SECONDS = 5
 Place = tuple[str, int]  # topic and partition

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from confluent_kafka import ConsumerGroupState, KafkaError
 from confluent_kafka.admin import AdminClient
 
-from learners.errors import UserError
-from pipelines.runtime.kafka.admin import (
+from isoup.learners.errors import UserError
+from isoup.pipelines.runtime.kafka.admin import (
     REQUEST_SECONDS,
     UNKNOWN_TOPIC,
     await_topics,
     describe_topics,
     outcomes,
 )
-from pipelines.runtime.kafka.topics import AGENTS, ROUTE_AGENTS, Stream, plan_topics
+from isoup.pipelines.runtime.kafka.topics import AGENTS, ROUTE_AGENTS, Stream, plan_topics
 
 UNKNOWN_GROUP = [KafkaError.GROUP_ID_NOT_FOUND]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pipelines.runtime.kafka.topics import Stream, plan_topics, replica_config
+from isoup.pipelines.runtime.kafka.topics import Stream, plan_topics, replica_config
 
 FLAGS = {"topic": "--topic", "group": "--group", "transactional_id": "--transactional-id"}
 PURPOSES = {

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from confluent_kafka import KafkaError
 from confluent_kafka.admin import AdminClient, NewPartitions
 
-from learners.errors import UserError
-from pipelines.runtime.kafka.admin import REQUEST_SECONDS, outcomes, partition_counts
-from pipelines.runtime.kafka.cluster import Cluster
-from pipelines.runtime.kafka.topics import Stream, ensure_topics
+from isoup.learners.errors import UserError
+from isoup.pipelines.runtime.kafka.admin import REQUEST_SECONDS, outcomes, partition_counts
+from isoup.pipelines.runtime.kafka.cluster import Cluster
+from isoup.pipelines.runtime.kafka.topics import Stream, ensure_topics
 
 
 def ensure_stream(

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from confluent_kafka import KafkaError
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from learners.errors import UserError
-from pipelines.runtime.kafka.admin import (
+from isoup.learners.errors import UserError
+from isoup.pipelines.runtime.kafka.admin import (
     REQUEST_SECONDS,
     await_topics,
     cleanup_policies,
@@ -16,7 +16,7 @@ from pipelines.runtime.kafka.admin import (
     outcomes,
     partition_counts,
 )
-from pipelines.runtime.kafka.cluster import Cluster
+from isoup.pipelines.runtime.kafka.cluster import Cluster
 
 AGENTS = ("learn", "predictions", "labelsets", "metrics")
 ROUTE_AGENTS = ("route", "route-labels")  # for --input-topic and --labels-topic

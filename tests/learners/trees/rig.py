@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from learners.contract import LEARN, SCORE, Batch
-from learners.registry import create
-from learners.settings import ModelSettings, Task
+from isoup.learners.contract import LEARN, SCORE, Batch
+from isoup.learners.registry import create
+from isoup.learners.settings import ModelSettings, Task
 
 
 def make(name, task="classification", max_mb=256.0, seed=0, **parameters):

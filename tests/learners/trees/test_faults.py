@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from learners.arrays import pack, unpack
+from isoup.learners.arrays import pack, unpack
 from tests.learners.trees.rig import error, make, predict, run, tree, words
 
 LINEAR = ["isoup", "isoup-mt"]

@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose
 from scipy.special import entr, expit
 from sklearn.linear_model import LogisticRegression
 
-from learners.compiling import compiled
-from learners.contract import LEARN
-from learners.trees import blend, drift, lanes
-from learners.trees.tables import Tables
+from isoup.learners.compiling import compiled
+from isoup.learners.contract import LEARN
+from isoup.learners.trees import blend, drift, lanes
+from isoup.learners.trees.tables import Tables
 from tests.learners.trees.rig import batch, make, predict, run, tree, words
 
 seeds = st.integers(0, 2**32 - 1)

@@ -7,9 +7,9 @@ import pytest
 
 from benchmarks import accuracy
 from benchmarks.accuracy import ISOUP, NO_DRIFT, NO_SPLITS, PLAIN, f1_over, measures, windows
-from learners.model import Model
-from learners.settings import ModelSettings, Task
-from producers.generate import GeneratedStream, Shape
+from isoup.learners.model import Model
+from isoup.learners.settings import ModelSettings, Task
+from isoup.producers.generate import GeneratedStream, Shape
 from tests.learners.trees.rig import error, make, predict, run, tree, words
 
 slow = partial(pytest.param, marks=pytest.mark.slow)

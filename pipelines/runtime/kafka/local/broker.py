@@ -13,10 +13,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
-from learners.errors import UserError
-from pipelines.runtime.kafka.cluster import Cluster
-from pipelines.runtime.kafka.local.java import java_command
-from pipelines.runtime.kafka.local.process import Child, free_port
+from isoup.learners.errors import UserError
+from isoup.pipelines.runtime.kafka.cluster import Cluster
+from isoup.pipelines.runtime.kafka.local.java import java_command
+from isoup.pipelines.runtime.kafka.local.process import Child, free_port
 
 START_SECONDS = 120
 PROPERTIES = {

@@ -8,7 +8,7 @@ from pathlib import Path
 import jgo
 from jgo.util.java import JavaLocator
 
-from learners.errors import UserError
+from isoup.learners.errors import UserError
 
 VERSION = "4.4.0"
 ARTIFACTS = f"org.apache.kafka:kafka_2.13:{VERSION}+org.slf4j:slf4j-simple:1.7.36"
