@@ -1,6 +1,6 @@
-"""The contract that every learner keeps; `learners.conformance` checks it."""
+"""The contract that every learner keeps; `conformance` checks it."""
 
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,35 +9,58 @@ from isoup.learners.settings import ModelSettings, Task
 
 State = dict[str, NDArray[Any]]
 
-SCORE = 1
-LEARN = 2
+# The bits of a row's mode.
+SCORE = 1  # a question: it changes nothing
+LEARN = 2  # a lesson; with SCORE, it is scored first
+FOLLOWS = 4  # it comes straight after the last lesson, so the order of the rows may tell something
+REPLACES = 8  # a correction of the last lesson with its key
+
+# The kinds of column. Only a learner that `reads_terms` meets the last three.
+FIELD, WORD, PAIR, GRAM, EMBEDDING = range(5)
 
 # Feature names and `column_bytes` get this share of `max_mb`; the learner fits all else in the remainder.
 COLUMN_SHARE = 0.5
 
 
-class Batch(NamedTuple):
-    """Sparse rows in CSR form, each to be scored, learnt, or scored and then learnt.
+class Sparse(NamedTuple):
+    """Values by row and label, in CSR form. A row lists a label at most once, in any order."""
 
-    A row lists a column at most once, in any order, and never with the value zero. NaN is a missing value.
-    Words and nominal values have a column each, with the value 1. Between batches `columns` and the
-    number of labels may grow; a column that no row has used yet must not affect any score.
+    indptr: NDArray[np.int64]
+    labels: NDArray[np.int32]
+    values: NDArray[np.float32]
+
+
+class Features(NamedTuple):
+    """Rows in CSR form. A row lists a column at most once, in any order, and never with the value zero.
+
+    NaN is a missing value. A nominal value has a column of its own, with the value 1. So has a word, unless
+    the learner `reads_terms`: then words, pairs of words and character 4-grams come with their counts.
     """
 
     indptr: NDArray[np.int64]
     indices: NDArray[np.int32]
     values: NDArray[np.float64]
-    targets: NDArray[np.float32]  # [row, label]: 0, 1 or a real target; NaN is unknown
+    kinds: NDArray[np.uint8]  # by column
+
+
+class Batch(NamedTuple):
+    """Rows to score, to learn, or to score and then learn. Columns and labels may grow between batches.
+
+    A question lacks the columns that no lesson has had, so those must not affect a lesson's score either.
+    """
+
+    features: Features
+    truth: Sparse  # 0, 1 or a real target; NaN is unknown
+    complete: NDArray[np.bool_]  # whether the labels that `truth` leaves out are false, or else unknown
     weights: NDArray[np.float64]
-    modes: NDArray[np.uint8]  # SCORE, LEARN or SCORE | LEARN
-    # [row, note_depth, label]. The learner writes a SCORE row's notes, and gets them back in the LEARN row
-    # when the labels come late (NaN where there are none). It has no rows if every mode is SCORE | LEARN.
-    notes: NDArray[np.float32]
-    columns: int
+    modes: NDArray[np.uint8]
+    keys: NDArray[np.uint64]  # for the lesson book: a hash of the record's id, or 0
+    times: NDArray[np.float64]  # for the lesson book: when the labels were given
+    labels: int
 
 
 class Outcome(NamedTuple):
-    scores: NDArray[np.float32]  # [row, label]; finite, in [0, 1] for labels, unspecified if not scored
+    scores: Sparse  # of SCORE rows; finite, in [0, 1] for labels, and 0 where a label is left out
     drift: NDArray[np.bool_]  # [row]: learning this row revealed a change of concept
 
 
@@ -46,7 +69,7 @@ class Learner(Protocol):
 
     Parameters: ClassVar[type]  # a frozen dataclass with a default for every field
     tasks: ClassVar[tuple[Task, ...]]
-    note_depth: int
+    reads_terms: ClassVar[bool]
 
     def __init__(self, parameters: Any, settings: ModelSettings) -> None: ...
 
@@ -68,3 +91,11 @@ class Learner(Protocol):
 
     def load(self, state: State) -> None:
         """Continue from `state`, taking over its arrays; shrink it if `max_mb` has fallen."""
+
+
+@runtime_checkable
+class ReadsNames(Protocol):
+    """A learner to which a label's name and description are evidence."""
+
+    def name_labels(self, labels: NDArray[np.int32], names: Features, descriptions: Features) -> None:
+        """A row of each for every label that is new or newly described. Their columns are never evicted."""

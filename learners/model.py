@@ -11,7 +11,8 @@ import orjson
 from numpy.typing import NDArray
 
 from isoup.learners.arrays import from_array, nest, part, to_array
-from isoup.learners.contract import COLUMN_SHARE, LEARN, Batch, Outcome, State
+from isoup.learners.contract import COLUMN_SHARE, LEARN, State
+from isoup.learners.dense import DenseBatch, DenseOutcome
 from isoup.learners.errors import UserError
 from isoup.learners.evaluation.thresholds import Threshold
 from isoup.learners.registry import create, is_foreign
@@ -98,7 +99,7 @@ class Model:
         if settle := getattr(self.learner, "settle", None):
             settle()
 
-    def next_batch(self, rows: Sequence[Row]) -> tuple[Batch, Sequence[Row]]:
+    def next_batch(self, rows: Sequence[Row]) -> tuple[DenseBatch, Sequence[Row]]:
         """A batch, and the rows that must wait for names to be evicted. An eviction voids earlier batches."""
         indices: list[int] = []
         vocabulary, taken = self.vocabulary, 0
@@ -114,14 +115,14 @@ class Model:
             del indices[sum(len(row.features) for row in rows[:taken]) :]
         return to_batch(rows[:taken], indices, self.labels, vocabulary, self.learner.note_depth), rows[taken:]
 
-    def _run(self, batch: Batch, rows: Sequence[Row]) -> Result:
+    def _run(self, batch: DenseBatch, rows: Sequence[Row]) -> Result:
         """The batch holds the first of `rows`."""
         targets, notes = batch.targets, batch.notes
         started = self.clock()
         if targets.size:
             scores, drift = self.learner.process(batch)
         else:
-            scores, drift = Outcome(targets, np.zeros(len(targets), bool))
+            scores, drift = DenseOutcome(targets, np.zeros(len(targets), bool))
         self.seconds += self.clock() - started
 
         decisions = np.zeros(scores.shape, bool)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isoup.learners.compiling import compiled
-from isoup.learners.contract import Batch
+from isoup.learners.dense import DenseBatch
 
 # The fields of a column. LISTED counts the rows that name it, KNOWN those where it is not missing.
 LOW, HIGH, LISTED, KNOWN, TOTAL, SCALE = range(6)
@@ -27,7 +27,7 @@ def empty_ranges(columns: int = 0) -> Ranges:
 
 
 @compiled
-def observe(ranges: Ranges, batch: Batch, row: int) -> None:
+def observe(ranges: Ranges, batch: DenseBatch, row: int) -> None:
     """Widen the ranges to take in a row."""
     table, rows, steady = ranges.table, ranges.counts[ROWS], 0
     for at in range(batch.indptr[row], batch.indptr[row + 1]):
@@ -51,7 +51,7 @@ def observe(ranges: Ranges, batch: Batch, row: int) -> None:
 
 
 @compiled
-def observe_rows(ranges: Ranges, batch: Batch, rows: NDArray[np.int64]) -> None:
+def observe_rows(ranges: Ranges, batch: DenseBatch, rows: NDArray[np.int64]) -> None:
     for row in rows:
         observe(ranges, batch, row)
 

@@ -8,7 +8,8 @@ from annotated_types import Ge
 from numpy.typing import NDArray
 
 from isoup.learners.arrays import nest, part
-from isoup.learners.contract import COLUMN_SHARE, SCORE, Batch, Learner, Outcome, State
+from isoup.learners.contract import COLUMN_SHARE, SCORE, State
+from isoup.learners.dense import DenseBatch, DenseLearner, DenseOutcome
 from isoup.learners.settings import ModelSettings, Task
 from isoup.learners.window import Window, sliced, teaching_rows
 
@@ -17,14 +18,14 @@ from isoup.learners.window import Window, sliced, teaching_rows
 class Fits(Protocol):
     """An optional part of the learner contract, which `isoup crossval` prefers to one pass in order."""
 
-    def fit(self, batch: Batch) -> float | None:
+    def fit(self, batch: DenseBatch) -> float | None:
         """Forget everything and learn a training set, whatever `max_mb` is.
 
         Returns the reduction rate, the percentage of rows discarded, if the method selects rows.
         """
 
 
-class BatchLearner(Learner, Fits, Protocol):
+class BatchLearner(DenseLearner, Fits, Protocol):
     """What `Refit` wraps."""
 
 
@@ -53,7 +54,7 @@ class Refit:
         self.period = parameters.period
         self.learnt = 0
 
-    def process(self, batch: Batch) -> Outcome:
+    def process(self, batch: DenseBatch) -> DenseOutcome:
         scores = np.zeros(batch.targets.shape, np.float32)
         to_score = batch._replace(modes=batch.modes & np.uint8(SCORE))
         to_learn = np.flatnonzero(teaching_rows(batch))
@@ -66,11 +67,11 @@ class Refit:
             self.window.extend(batch, taken)
             self.learnt += len(taken)
             if len(taken) < due:
-                return Outcome(scores, np.zeros(len(scores), np.bool_))
+                return DenseOutcome(scores, np.zeros(len(scores), np.bool_))
             self.refit(self.window.batch(batch.columns))
             start = stop
 
-    def refit(self, window: Batch) -> None:
+    def refit(self, window: DenseBatch) -> None:
         self.fitted.fit(window)
 
     def next_fit(self) -> int:
@@ -79,7 +80,7 @@ class Refit:
             early *= 4
         return early if early < self.period else (self.learnt // self.period + 1) * self.period
 
-    def fit(self, batch: Batch) -> float | None:
+    def fit(self, batch: DenseBatch) -> float | None:
         return self.fitted.fit(batch)
 
     def column_bytes(self, labels: int) -> int:

@@ -8,7 +8,7 @@ from isoup.learners.errors import UserError
 from isoup.learners.settings import ModelSettings
 
 if TYPE_CHECKING:
-    from isoup.learners.contract import Learner
+    from isoup.learners.dense import DenseLearner
 
 LEARNERS = {
     "isoup": "isoup.learners.trees:Isoup",
@@ -37,7 +37,7 @@ def is_foreign(name: str) -> bool:
     return ":" in name
 
 
-def create(settings: ModelSettings) -> "Learner":
+def create(settings: ModelSettings) -> "DenseLearner":
     """A learner that has learnt nothing yet."""
     if is_foreign(settings.learner):
         from isoup.learners.foreign.loading import adapt
@@ -45,7 +45,7 @@ def create(settings: ModelSettings) -> "Learner":
         return adapt(settings)
     if settings.learner not in LEARNERS:
         raise UserError(f"unknown learner {settings.learner!r}; choose from {', '.join(LEARNERS)}")
-    kind: type[Learner] = resolve_name(LEARNERS[settings.learner])
+    kind: type[DenseLearner] = resolve_name(LEARNERS[settings.learner])
     if settings.task not in kind.tasks:
         raise UserError(f"{settings.learner} cannot do {settings.task}; try --learner isoup-mt")
     return kind(parse_parameters(kind.Parameters, settings), settings)

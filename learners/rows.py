@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isoup.learners.compiling import compiled
-from isoup.learners.contract import LEARN, SCORE, Batch
+from isoup.learners.contract import LEARN, SCORE
+from isoup.learners.dense import DenseBatch
 from isoup.learners.records import Truth
 from isoup.learners.vocabulary import Vocabulary
 
@@ -31,7 +32,7 @@ class Row(NamedTuple):
 
 def to_batch(
     rows: Sequence[Row], indices: list[int], labels: dict[str, int], vocabulary: Vocabulary, note_depth: int
-) -> Batch:
+) -> DenseBatch:
     """`indices` holds the columns of the rows' features, in order. The vocabulary counts their use."""
     features, truths, weights, modes, earlier = zip(*rows) if rows else [()] * 5  # noqa: B905 (slower)
     indptr = np.array((0, *map(len, features)), np.int64)
@@ -48,7 +49,10 @@ def to_batch(
             if prediction:
                 notes[row, :, : len(prediction.scores)] = prediction.notes
     weighed, asked = np.array(weights, np.float64), np.array(modes, np.uint8)
-    return Batch(indptr, columns, values, to_targets(truths, labels), weighed, asked, notes, len(vocabulary))
+    targets = to_targets(truths, labels)
+    return DenseBatch(
+        indptr, columns, values, targets, weighed, asked, notes, len(vocabulary)
+    )
 
 
 @compiled

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isoup.learners.compiling import compiled
-from isoup.learners.contract import LEARN, Batch, State
+from isoup.learners.contract import LEARN, State
+from isoup.learners.dense import DenseBatch
 
 FIRST, END, MAX_ROWS, MAX_BYTES = range(4)
 UNLIMITED = 2**62
@@ -65,15 +66,15 @@ class Window:
         if labels != now.targets.shape[1]:
             trim(self.rows)
 
-    def extend(self, batch: Batch, rows: NDArray[np.int64]) -> None:
+    def extend(self, batch: DenseBatch, rows: NDArray[np.int64]) -> None:
         values = int((batch.indptr[rows + 1] - batch.indptr[rows]).sum())
         self.reserve(len(rows), values, batch.targets.shape[1])
         push_rows(self.rows, batch, rows)
 
-    def batch(self, columns: int) -> Batch:
+    def batch(self, columns: int) -> DenseBatch:
         """The rows, oldest first, to be learnt."""
         modes, notes = np.full(len(self), LEARN, np.uint8), np.zeros((0, 0, 0), np.float32)
-        return Batch(**self.state(), modes=modes, notes=notes, columns=columns)
+        return DenseBatch(**self.state(), modes=modes, notes=notes, columns=columns)
 
     def keep_columns(self, kept: NDArray[np.int32]) -> None:
         held = self.state()
@@ -117,12 +118,12 @@ def with_room(array: NDArray[Any], length: int) -> NDArray[Any]:
     return array if length <= len(array) else resized(array, max(length, len(array) * 5 // 4))
 
 
-def teaching_rows(batch: Batch) -> NDArray[np.bool_]:
+def teaching_rows(batch: DenseBatch) -> NDArray[np.bool_]:
     """Which rows are to be learnt, have a weight, and know a label."""
     return (batch.modes & LEARN > 0) & (batch.weights > 0) & ~np.isnan(batch.targets).all(axis=1)
 
 
-def sliced(batch: Batch, start: int, stop: int) -> Batch:
+def sliced(batch: DenseBatch, start: int, stop: int) -> DenseBatch:
     """Some of the rows, without copying. Their `indptr` need not start at zero."""
     rows = slice(start, stop)
     return batch._replace(
@@ -149,7 +150,7 @@ def trim(rows: Rows) -> None:
 
 
 @compiled
-def push(rows: Rows, batch: Batch, row: int) -> None:
+def push(rows: Rows, batch: DenseBatch, row: int) -> None:
     """Append a row of the batch, in room that `Window.reserve` has made."""
     end = rows.span[END]
     to = rows.indptr[end]
@@ -164,6 +165,6 @@ def push(rows: Rows, batch: Batch, row: int) -> None:
 
 
 @compiled
-def push_rows(rows: Rows, batch: Batch, chosen: NDArray[np.int64]) -> None:
+def push_rows(rows: Rows, batch: DenseBatch, chosen: NDArray[np.int64]) -> None:
     for row in chosen:
         push(rows, batch, row)

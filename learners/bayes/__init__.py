@@ -2,7 +2,7 @@
 
 from isoup.learners.bayes.naive import Nbmlc
 from isoup.learners.bayes.weighted import WeightedBayes
-from isoup.learners.contract import Batch
+from isoup.learners.dense import DenseBatch
 from isoup.learners.refit import Refit
 
 __all__ = ["CaWnb", "Nbmlc"]
@@ -15,7 +15,7 @@ class CaWnb(Refit):
     Parameters = WeightedBayes.Parameters
     method = WeightedBayes
 
-    def refit(self, window: Batch) -> None:
+    def refit(self, window: DenseBatch) -> None:
         refits, period = self.learnt // self.period, self.fitted.parameters.search_period
         if refits % period == 0 or (refits < period and refits.bit_count() == 1):
             self.fitted.fit(window)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from isoup.learners.bayes.densities import Numbers, Statistics, weigh
 from isoup.learners.bayes.naive import Sums, prior
 from isoup.learners.compiling import compiled
-from isoup.learners.contract import Batch
+from isoup.learners.dense import DenseBatch
 
 GENE_STEPS = 255
 EVIDENCE_STEPS = 60_000  # for the sum of a cell's magnitudes; times GENE_STEPS it stays below 2**24
@@ -29,7 +29,7 @@ class Cells:
         self,
         statistics: Statistics,
         sums: Sums,
-        batch: Batch,
+        batch: DenseBatch,
         rows: NDArray[np.int64],
         genes: NDArray[np.int64],
         leave_out: bool,
@@ -73,7 +73,7 @@ def errors(
 def gather(
     statistics: Statistics,
     sums: Sums,
-    batch: Batch,
+    batch: DenseBatch,
     rows: NDArray[np.int64],
     genes: NDArray[np.int64],
     leave_out: bool,

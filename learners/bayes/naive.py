@@ -22,7 +22,8 @@ from isoup.learners.bayes.densities import (
     weigh,
 )
 from isoup.learners.compiling import compiled
-from isoup.learners.contract import SCORE, Batch, Outcome, State
+from isoup.learners.contract import SCORE, State
+from isoup.learners.dense import DenseBatch, DenseOutcome
 from isoup.learners.ranges import FIELDS, LISTED, Ranges, observe, observe_rows
 from isoup.learners.settings import ModelSettings, Task
 from isoup.learners.window import resized, teaching_rows, with_room
@@ -96,12 +97,12 @@ class Nbmlc:
     def sums(self) -> Sums:
         return Sums(*map(self.arrays.__getitem__, Sums._fields))
 
-    def process(self, batch: Batch) -> Outcome:
+    def process(self, batch: DenseBatch) -> DenseOutcome:
         self.grow(batch.columns, batch.targets.shape[1])
         scores = process(self.statistics, self.sums, batch, teaching_rows(batch))
-        return Outcome(scores, np.zeros(len(scores), np.bool_))
+        return DenseOutcome(scores, np.zeros(len(scores), np.bool_))
 
-    def fit(self, batch: Batch) -> float | None:
+    def fit(self, batch: DenseBatch) -> float | None:
         self.forget()
         self.grow(batch.columns, batch.targets.shape[1])
         teaches = teaching_rows(batch)
@@ -143,7 +144,7 @@ class Nbmlc:
 
 @compiled
 def process(
-    statistics: Statistics, sums: Sums, batch: Batch, teaches: NDArray[np.bool_]
+    statistics: Statistics, sums: Sums, batch: DenseBatch, teaches: NDArray[np.bool_]
 ) -> NDArray[np.float32]:
     """The scores of a batch. Learning changes `statistics` and `sums`."""
     scores = np.zeros(batch.targets.shape, np.float32)
@@ -171,7 +172,7 @@ def process(
 def score(
     statistics: Statistics,
     sums: Sums,
-    batch: Batch,
+    batch: DenseBatch,
     row: int,
     nobody: Numbers,
     evidence: Numbers,

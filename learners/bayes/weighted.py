@@ -11,7 +11,7 @@ from isoup.learners.bayes import naive
 from isoup.learners.bayes.culture import evolve
 from isoup.learners.bayes.densities import COUNT, Numbers
 from isoup.learners.bayes.fitness import Cells
-from isoup.learners.contract import Batch
+from isoup.learners.dense import DenseBatch
 from isoup.learners.ranges import SCALE
 from isoup.learners.refit import RefitParameters
 from isoup.learners.window import teaching_rows
@@ -50,7 +50,7 @@ class WeightedBayes(naive.Nbmlc):
             min(self.parameters.top, self.parameters.population) if self.parameters.combine == "vote" else 1
         )
 
-    def fit(self, batch: Batch) -> float | None:
+    def fit(self, batch: DenseBatch) -> float | None:
         super().fit(batch)
         parameters, random = self.parameters, np.random.default_rng(self.settings.seed)
         varying = np.flatnonzero(self.statistics.ranges.table[:, SCALE])
@@ -79,7 +79,7 @@ class WeightedBayes(naive.Nbmlc):
         self._set_weights(weights[genes], weights[-1])
         return None
 
-    def fit_densities(self, batch: Batch) -> None:
+    def fit_densities(self, batch: DenseBatch) -> None:
         """Like `fit`, but the weights stay."""
         weights, usual = self.sums.weights[: self.columns], self.arrays["usual_weights"]
         super().fit(batch)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from isoup.learners.contract import Batch
+from isoup.learners.dense import DenseBatch
 from isoup.learners.ensembles.bagging import BagParameters
 from isoup.learners.pruned_sets.htps import Htps, HtpsParameters
 from isoup.learners.trees.drift import ADWIN
@@ -19,7 +19,7 @@ class AdwinHtps(Htps):
     Parameters: ClassVar[type] = AdwinHtpsParameters
     layout = Htps.layout | {"detectors": plain(ADWIN, "trees")}
 
-    def _run(self, batch: Batch, scores: Array, start: int, detectors: Array | None = None) -> int:
+    def _run(self, batch: DenseBatch, scores: Array, start: int, detectors: Array | None = None) -> int:
         return super()._run(batch, scores, start, self.tables.arrays["detectors"])
 
     def _forget(self, leaf: int, share: float) -> None:

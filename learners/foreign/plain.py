@@ -10,7 +10,8 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from isoup.learners.contract import LEARN, SCORE, Batch, Outcome, State
+from isoup.learners.contract import LEARN, SCORE, State
+from isoup.learners.dense import DenseBatch, DenseOutcome
 from isoup.learners.errors import UserError
 from isoup.learners.settings import ModelSettings, Task
 
@@ -44,7 +45,7 @@ class PlainLearner:
         """The model tells the names of the columns and labels."""
         self.model = model
 
-    def process(self, batch: Batch) -> Outcome:
+    def process(self, batch: DenseBatch) -> DenseOutcome:
         self.learn_names()
         labels, scores = list(self.model.labels), np.zeros(batch.targets.shape, np.float32)
         names, values = [self.features[column] for column in batch.indices.tolist()], batch.values.tolist()
@@ -60,7 +61,7 @@ class PlainLearner:
             raise UserError(f"{self.settings.learner} gave a score that is not a finite number")
         if self.settings.task is Task.CLASSIFICATION:
             scores.clip(0, 1, out=scores)
-        return Outcome(scores, np.zeros(len(scores), np.bool_))
+        return DenseOutcome(scores, np.zeros(len(scores), np.bool_))
 
     def learn_names(self) -> None:
         vocabulary = self.model.vocabulary

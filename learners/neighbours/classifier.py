@@ -8,7 +8,8 @@ from annotated_types import Ge, Interval
 from numpy.typing import NDArray
 
 from isoup.learners.arrays import nest, part
-from isoup.learners.contract import COLUMN_SHARE, Batch, Outcome, State
+from isoup.learners.contract import COLUMN_SHARE, State
+from isoup.learners.dense import DenseBatch, DenseOutcome
 from isoup.learners.neighbours import search
 from isoup.learners.neighbours.condense import condense, merge
 from isoup.learners.neighbours.distance import PROBE_BYTES
@@ -57,7 +58,7 @@ class BrKnn:
         self.columns, self.probe = 0, np.zeros((0, 2))
         self.index: tuple[Space, Points] | None = None  # of the prototypes, for as long as nothing is learnt
 
-    def process(self, batch: Batch) -> Outcome:
+    def process(self, batch: DenseBatch) -> DenseOutcome:
         teaches = teaching_rows(batch)
         rows, labels = batch.targets.shape
         self.grow(batch.columns, labels)
@@ -77,7 +78,7 @@ class BrKnn:
             scores[start : start + step] = search.process(
                 memory, some, teaches[start : start + step], self.rule, self.parameters.k, estimates
             )
-        return Outcome(scores, np.zeros(rows, np.bool_))
+        return DenseOutcome(scores, np.zeros(rows, np.bool_))
 
     def build_index(self) -> None:
         stored = self.prototypes.batch(self.columns)
@@ -92,7 +93,7 @@ class BrKnn:
             self.tallies, self.index = resized(self.tallies, labels), None
             self.tallies[before:, search.KNOWN] = self.ranges.counts[ROWS]
 
-    def select(self, batch: Batch) -> Selection:
+    def select(self, batch: DenseBatch) -> Selection:
         """Take the ranges and label rates of a training set, and choose its prototypes."""
         rows = np.flatnonzero(teaching_rows(batch))
         self.ranges, self.columns = empty_ranges(batch.columns), batch.columns
@@ -112,7 +113,7 @@ class BrKnn:
         kept = chosen.any(axis=1)
         return Selection(rows[kept], targets[kept])
 
-    def fit(self, batch: Batch) -> float | None:
+    def fit(self, batch: DenseBatch) -> float | None:
         selection, kept = self.select(batch), Window()
         kept.extend(batch, selection.rows)
         self.prototypes.take_over(kept.state() | {"targets": selection.targets}, len(kept))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isoup.learners.compiling import compiled
-from isoup.learners.contract import Batch
+from isoup.learners.dense import DenseBatch
 from isoup.learners.neighbours.distance import aim, clear, distance
 from isoup.learners.neighbours.estimates import CHUNK, Estimates, Space, distances_from, slack
 from isoup.learners.neighbours.rules import BINARY_RELEVANCE, Rule, labelset_distance, limit
@@ -22,14 +22,14 @@ SETTLED = -np.inf  # the bound of a row that has joined the set, or cannot
 
 
 class Sets(NamedTuple):
-    training: Batch
+    training: DenseBatch
     ranges: Ranges
     probe: NDArray[np.float64]
     nearest: NDArray[np.int32]  # [set, row]: the nearest prototype, the later among equals; -1 for none
     bounds: NDArray[np.float32]  # [set, row]: a prototype whose estimate is above this is not nearer
 
 
-def condense(training: Batch, ranges: Ranges, rule: Rule, repeat: bool) -> NDArray[np.bool_]:
+def condense(training: DenseBatch, ranges: Ranges, rule: Rule, repeat: bool) -> NDArray[np.bool_]:
     """[row, set]: which rows are prototypes."""
     rows, targets = len(training.weights), training.targets
     known = ~np.isnan(targets)

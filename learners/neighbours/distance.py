@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isoup.learners.compiling import compiled
-from isoup.learners.contract import Batch
+from isoup.learners.dense import DenseBatch
 from isoup.learners.ranges import LISTED, ROWS, SCALE, Ranges, mean
 
 # The fields of a probe's column: the row's value, and what it adds to the distance from a row without it.
@@ -13,7 +13,7 @@ PROBE_BYTES = 16
 
 
 @compiled
-def aim(probe: NDArray[np.float64], ranges: Ranges, batch: Batch, row: int) -> float:
+def aim(probe: NDArray[np.float64], ranges: Ranges, batch: DenseBatch, row: int) -> float:
     """Spread a row over the cleared `probe`. Returns the `offset` to pass to `distance`."""
     table, seen, offset = ranges.table, ranges.counts[ROWS], 0.0
     for at in range(batch.indptr[row], batch.indptr[row + 1]):
@@ -26,7 +26,7 @@ def aim(probe: NDArray[np.float64], ranges: Ranges, batch: Batch, row: int) -> f
 
 
 @compiled
-def clear(probe: NDArray[np.float64], batch: Batch, row: int) -> None:
+def clear(probe: NDArray[np.float64], batch: DenseBatch, row: int) -> None:
     for at in range(batch.indptr[row], batch.indptr[row + 1]):
         probe[batch.indices[at], VALUE] = probe[batch.indices[at], ALONE] = 0.0
 

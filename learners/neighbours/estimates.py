@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isoup.learners.compiling import compiled
-from isoup.learners.contract import Batch
+from isoup.learners.dense import DenseBatch
 from isoup.learners.ranges import ROWS, SCALE, Ranges, mean
 
 DENSE_SHARE = 0.1  # of non-zeros, above which a dense product is the quicker
@@ -86,12 +86,12 @@ class Points(NamedTuple):
 class Space:
     """Turns rows into points, dense or sparse as suits the rows of `sample`."""
 
-    def __init__(self, ranges: Ranges, sample: Batch) -> None:
+    def __init__(self, ranges: Ranges, sample: DenseBatch) -> None:
         self.ranges = ranges
         self.width = max(sample.columns, 1)
         self.dense = len(sample.values) > DENSE_SHARE * self.width * len(sample.weights)
 
-    def points(self, batch: Batch) -> Points:
+    def points(self, batch: DenseBatch) -> Points:
         start, stop = batch.indptr[0], batch.indptr[-1]
         shape = len(batch.weights), self.width
         if self.dense:
@@ -141,7 +141,7 @@ def multiply(left: Csr, right: Csr, products: NDArray[np.float32]) -> None:
 
 
 @compiled
-def spread(ranges: Ranges, batch: Batch, matrix: NDArray[np.float32]) -> None:
+def spread(ranges: Ranges, batch: DenseBatch, matrix: NDArray[np.float32]) -> None:
     """Fill `matrix` with the scaled rows. Centring them on the mean keeps the products precise."""
     table, width = ranges.table, min(matrix.shape[1], len(ranges.table))
     centre, absent = np.zeros(width), np.zeros(matrix.shape[1], np.float32)

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isoup.learners.compiling import compiled
-from isoup.learners.contract import SCORE, Batch
+from isoup.learners.contract import SCORE
+from isoup.learners.dense import DenseBatch
 from isoup.learners.neighbours.distance import aim, clear, distance
 from isoup.learners.neighbours.estimates import Estimates, shortlist
 from isoup.learners.neighbours.rules import BINARY_RELEVANCE, KEEP_ALL, Labels, Rule, labelset_distance, limit
@@ -28,7 +29,7 @@ class Memory(NamedTuple):
 
 @compiled
 def process(
-    memory: Memory, batch: Batch, teaches: NDArray[np.bool_], rule: Rule, k: int, estimates: Estimates
+    memory: Memory, batch: DenseBatch, teaches: NDArray[np.bool_], rule: Rule, k: int, estimates: Estimates
 ) -> NDArray[np.float32]:
     """The scores of a batch. Learning changes `memory`, and is for batches that come with no estimates."""
     scores = np.zeros(batch.targets.shape, np.float32)
@@ -46,7 +47,7 @@ def process(
 @compiled
 def search(
     memory: Memory,
-    batch: Batch,
+    batch: DenseBatch,
     row: int,
     estimates: Estimates,
     distances: NDArray[np.float64],
@@ -97,7 +98,7 @@ def vote(memory: Memory, nearest: NDArray[np.int64], rule: Rule, scores: NDArray
 @compiled
 def learn(
     memory: Memory,
-    batch: Batch,
+    batch: DenseBatch,
     row: int,
     rule: Rule,
     distances: NDArray[np.float64],
@@ -122,7 +123,7 @@ def learn(
 
 
 @compiled
-def learn_by_label(stored: Rows, batch: Batch, row: int, distances: NDArray[np.float64]) -> None:
+def learn_by_label(stored: Rows, batch: DenseBatch, row: int, distances: NDArray[np.float64]) -> None:
     """Keep a row for the labels on which it contradicts the nearest prototype of that label."""
     labels, end = batch.targets[row], stored.span[END]
     theirs = nearest_by_label(stored, distances)

@@ -9,7 +9,8 @@ from annotated_types import Ge, Le
 
 from isoup.learners.arrays import nest, part
 from isoup.learners.compiling import kernel, subroutine
-from isoup.learners.contract import LEARN, Batch, State
+from isoup.learners.contract import LEARN, State
+from isoup.learners.dense import DenseBatch
 from isoup.learners.pruned_sets import classes
 from isoup.learners.pruned_sets.buffer import Buffer, RowBuffer, is_crowded, keep_row
 from isoup.learners.pruned_sets.classes import Classes, find_posterior, frequent_labelsets, learn_labelset
@@ -92,7 +93,7 @@ class Htps(TreeLearner):
         count = self.parameters.classes
         return {"blocks": blocks, "classes": count, "class_blocks": -(-count // LANES)}
 
-    def _run(self, batch: Batch, scores: Array, start: int, detectors: Array | None = None) -> int:
+    def _run(self, batch: DenseBatch, scores: Array, start: int, detectors: Array | None = None) -> int:
         parts = (
             *self.tables.groups(Forest, Columns, Classes, Leaves),
             *self.buffer.tables.groups(Buffer),
@@ -153,7 +154,7 @@ def run_htps(
     buffer: Buffer,
     detectors: Array | None,
     batch_size: int,
-    batch: Batch,
+    batch: DenseBatch,
     scores: Array,
     start: int,
 ) -> int:

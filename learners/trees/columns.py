@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isoup.learners.compiling import signed, subroutine, unsigned
-from isoup.learners.contract import Batch
+from isoup.learners.dense import DenseBatch
 from isoup.learners.trees.tables import Array, Record, Tables, plain, table
 
 LARGEST_SCALED = 4.0
@@ -47,7 +47,7 @@ class Columns(NamedTuple):
 
 
 @subroutine
-def open_row(columns: Columns, batch: Batch, row: int, scale: bool = True) -> int:
+def open_row(columns: Columns, batch: DenseBatch, row: int, scale: bool = True) -> int:
     """Fill `values` and `entries`, and count the entries. A dense column has one even where it is zero."""
     count = unsigned(0)
     for position in range(unsigned(batch.indptr[row]), unsigned(batch.indptr[row + 1])):

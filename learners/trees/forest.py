@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isoup.learners.compiling import subroutine
-from isoup.learners.contract import Batch
+from isoup.learners.dense import DenseBatch
 from isoup.learners.trees.columns import Columns
 from isoup.learners.trees.drift import PAGE_HINKLEY, page_hinkley
 from isoup.learners.trees.lanes import BLOCK
@@ -88,7 +88,7 @@ class Forest(NamedTuple):
 
 
 @subroutine
-def can_take(forest: Forest, columns: Columns, batch: Batch, row: int) -> bool:
+def can_take(forest: Forest, columns: Columns, batch: DenseBatch, row: int) -> bool:
     """Whether nothing is due, and the tables have the capacity for all that the budget lets this row add."""
     status = forest.status[0]
     pairs = (batch.indptr[row + 1] - batch.indptr[row] + columns.census[0].dense) * len(forest.trees)

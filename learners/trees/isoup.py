@@ -8,7 +8,8 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from isoup.learners.compiling import kernel, subroutine
-from isoup.learners.contract import LEARN, SCORE, Batch
+from isoup.learners.contract import LEARN, SCORE
+from isoup.learners.dense import DenseBatch
 from isoup.learners.trees import blend, counts, inputs, neighbours
 from isoup.learners.trees.blend import Blend, blended, learn_blend
 from isoup.learners.trees.columns import Columns, close_row, open_row
@@ -74,7 +75,7 @@ class Isoup(TreeLearner):
         window = window_size(wanted, blocks, int(WINDOW_SHARE * self.budget))
         return {"window": window, "blocks": blocks, "opinions": len(OPINIONS), "buckets": neighbours.BUCKETS}
 
-    def _run(self, batch: Batch, scores: Array, start: int) -> int:
+    def _run(self, batch: DenseBatch, scores: Array, start: int) -> int:
         tables = self.tables
         if self.parameters.plain:
             return tables.call(run_plain, *tables.groups(Columns, Models), batch, scores)
@@ -112,7 +113,7 @@ def run_isoup(
     memory: Memory,
     counts: Counts,
     blend: Blend,
-    batch: Batch,
+    batch: DenseBatch,
     scores: Array,
     start: int,
 ) -> int:
@@ -194,7 +195,7 @@ def _grow(forest: Forest, models: Models, leaf: int, entries: Array, targets: Ar
 
 
 @kernel
-def run_plain(columns: Columns, models: Models, batch: Batch, scores: Array) -> int:
+def run_plain(columns: Columns, models: Models, batch: DenseBatch, scores: Array) -> int:
     """Logistic regression alone, on rows of unit length: the baseline that the rest has to beat."""
     for row in range(len(scores)):
         entries, length = columns.entries[: open_row(columns, batch, row)], 1e-12

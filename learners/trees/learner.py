@@ -8,7 +8,8 @@ import numpy as np
 from annotated_types import Ge, Gt, Le, Lt
 from numpy.typing import NDArray
 
-from isoup.learners.contract import COLUMN_SHARE, Batch, Outcome, State
+from isoup.learners.contract import COLUMN_SHARE, State
+from isoup.learners.dense import DenseBatch, DenseOutcome
 from isoup.learners.settings import ModelSettings, Task
 from isoup.learners.trees import columns, forest
 from isoup.learners.trees.branches import STALE_COUNT
@@ -54,14 +55,14 @@ class TreeLearner:
         self._ready()
         self.grower.split(self.leaf_models)  # so that a warm-up compiles every kernel
 
-    def process(self, batch: Batch) -> Outcome:
-        batch = Batch._make([*map(np.ascontiguousarray, batch, BATCH_TYPES), batch.columns])
+    def process(self, batch: DenseBatch) -> DenseOutcome:
+        batch = DenseBatch._make([*map(np.ascontiguousarray, batch, BATCH_TYPES), batch.columns])
         rows, labels = batch.targets.shape
         if batch.columns > self.tables.sizes["columns"]:
             self._add_columns(batch.columns)
         if labels > self.labels:
             self._add_labels(labels)
-        outcome = Outcome(np.empty((rows, labels), np.float32), np.zeros(rows, bool))
+        outcome = DenseOutcome(np.empty((rows, labels), np.float32), np.zeros(rows, bool))
         done = 0
         while True:
             done = self._run(batch, outcome.scores, done)
@@ -100,7 +101,7 @@ class TreeLearner:
         """Each column's weight for one label, if the learner has such weights."""
         return np.zeros(0)
 
-    def _run(self, batch: Batch, scores: Array, start: int) -> int:
+    def _run(self, batch: DenseBatch, scores: Array, start: int) -> int:
         """Take rows from `start` on, until the grower is needed. Returns the first row not taken."""
         raise NotImplementedError
 

@@ -7,7 +7,8 @@ import numpy as np
 from annotated_types import Gt, Le
 
 from isoup.learners.compiling import kernel, subroutine
-from isoup.learners.contract import LEARN, Batch
+from isoup.learners.contract import LEARN
+from isoup.learners.dense import DenseBatch
 from isoup.learners.settings import Task
 from isoup.learners.trees.columns import Columns, close_row, open_row
 from isoup.learners.trees.description import average_over_leaves
@@ -55,11 +56,11 @@ class RegressionTree(TreeLearner):
     layout = TreeLearner.layout | TABLES
     leaf_models = False
 
-    def _run(self, batch: Batch, scores: Array, start: int) -> int:
+    def _run(self, batch: DenseBatch, scores: Array, start: int) -> int:
         return self._run_with(None, 0.0, batch, scores, start)
 
     def _run_with(
-        self, models: Perceptrons | None, step: float, batch: Batch, scores: Array, start: int
+        self, models: Perceptrons | None, step: float, batch: DenseBatch, scores: Array, start: int
     ) -> int:
         tables = self.tables
         forest, columns = tables.groups(Forest, Columns)
@@ -80,7 +81,7 @@ class ModelTree(RegressionTree):
     layout = RegressionTree.layout | PERCEPTRON_TABLES
     leaf_models = True
 
-    def _run(self, batch: Batch, scores: Array, start: int) -> int:
+    def _run(self, batch: DenseBatch, scores: Array, start: int) -> int:
         return self._run_with(self.tables.groups(Perceptrons)[0], self.parameters.step, batch, scores, start)
 
     def _column_weights(self, block: int, lane: int) -> Array:
@@ -94,7 +95,7 @@ def run_trees(
     perceptrons: Perceptrons | None,
     step: float,
     answers: Array,
-    batch: Batch,
+    batch: DenseBatch,
     scores: Array,
     start: int,
 ) -> int:

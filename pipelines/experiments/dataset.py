@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from isoup.learners.contract import LEARN, Batch
+from isoup.learners.contract import LEARN
+from isoup.learners.dense import DenseBatch
 from isoup.learners.errors import UserError
 from isoup.learners.model import Model
 from isoup.learners.records import Record, has_content, merged, truth_of
@@ -62,7 +63,7 @@ def label_names(declared: Iterable[str], records: Iterable[Record]) -> list[str]
     return list(dict.fromkeys(chain(declared, *(truth_of(record) or () for record in records))))
 
 
-def training_batch(model: Model, rows: Sequence[Row]) -> Batch:
+def training_batch(model: Model, rows: Sequence[Row]) -> DenseBatch:
     """All the rows as one batch, with the commonest features if the model has no room for them all."""
     uses = Counter(chain.from_iterable(row.features for row in rows))
     model.add_features(name for name, _ in uses.most_common())

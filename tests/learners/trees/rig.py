@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from isoup.learners.contract import LEARN, SCORE, Batch
+from isoup.learners.contract import LEARN, SCORE
+from isoup.learners.dense import DenseBatch
 from isoup.learners.registry import create
 from isoup.learners.settings import ModelSettings, Task
 
@@ -19,7 +20,7 @@ def batch(learner, x, y, weights=None, mode=SCORE | LEARN):
         (0 if mode == SCORE | LEARN else len(y), learner.note_depth, y.shape[1]), np.nan, np.float32
     )
     modes = np.full(len(y), mode, np.uint8)
-    return Batch(
+    return DenseBatch(
         rows.indptr.astype(np.int64), rows.indices, rows.data, y, weights, modes, notes, rows.shape[1]
     )
 
