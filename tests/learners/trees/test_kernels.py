@@ -10,7 +10,8 @@ from sklearn.linear_model import LogisticRegression
 
 from isoup.learners.compiling import compiled
 from isoup.learners.contract import LEARN
-from isoup.learners.trees import blend, drift, lanes
+from isoup.learners.default import blend
+from isoup.learners.trees import drift, lanes
 from isoup.learners.trees.tables import Tables
 from tests.learners.trees.rig import batch, make, predict, run, tree, words
 

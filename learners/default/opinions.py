@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from isoup.learners.compiling import subroutine
+from isoup.learners.default.bayes import Counts, evidence
+from isoup.learners.default.logistic import BIAS, WEIGHT, Prior, forecast, update
+from isoup.learners.default.neighbours import Memory, vote
 from isoup.learners.trees import lanes
-from isoup.learners.trees.counts import Counts, evidence
 from isoup.learners.trees.forest import Forest
 from isoup.learners.trees.lanes import (
     BLOCK,
@@ -25,8 +27,6 @@ from isoup.learners.trees.lanes import (
     where,
     write_block,
 )
-from isoup.learners.trees.logistic import BIAS, WEIGHT, Prior, forecast, update
-from isoup.learners.trees.neighbours import Memory, vote
 from isoup.learners.trees.tables import Array, Record, table
 
 BOLD = Prior(variance=20.0, bias_variance=10.0, tail=1.0, doubt=0.1)

@@ -9,18 +9,13 @@ from annotated_types import Ge, Le
 
 from isoup.learners.compiling import kernel, subroutine
 from isoup.learners.contract import LEARN, SCORE
-from isoup.learners.dense import DenseBatch
-from isoup.learners.trees import blend, counts, inputs, neighbours
-from isoup.learners.trees.blend import Blend, blended, learn_blend
-from isoup.learners.trees.columns import Columns, close_row, open_row
-from isoup.learners.trees.counts import Counts, count
-from isoup.learners.trees.forest import Forest, can_take, descend, watch_loss
-from isoup.learners.trees.inputs import Inputs, select, weigh
-from isoup.learners.trees.lanes import fill, load, read_block, sigmoid, store, where, write_block
-from isoup.learners.trees.learner import Share, TreeLearner, TreeParameters
-from isoup.learners.trees.logistic import NEGLIGIBLE, Prior, forecast, update
-from isoup.learners.trees.neighbours import Memory, find_nearest, remember, window_size
-from isoup.learners.trees.opinions import (
+from isoup.learners.default import bayes, blend, inputs, neighbours
+from isoup.learners.default.bayes import Counts, count
+from isoup.learners.default.blend import Blend, blended, learn_blend
+from isoup.learners.default.inputs import Inputs, select, weigh
+from isoup.learners.default.logistic import NEGLIGIBLE, Prior, forecast, update
+from isoup.learners.default.neighbours import Memory, find_nearest, remember, window_size
+from isoup.learners.default.opinions import (
     OPINIONS,
     SPREAD,
     START,
@@ -31,7 +26,12 @@ from isoup.learners.trees.opinions import (
     update_all,
     update_rates,
 )
-from isoup.learners.trees.opinions import TABLES as MODEL_TABLES
+from isoup.learners.default.opinions import TABLES as MODEL_TABLES
+from isoup.learners.dense import DenseBatch
+from isoup.learners.trees.columns import Columns, close_row, open_row
+from isoup.learners.trees.forest import Forest, can_take, descend, watch_loss
+from isoup.learners.trees.lanes import fill, load, read_block, sigmoid, store, where, write_block
+from isoup.learners.trees.learner import Share, TreeLearner, TreeParameters
 from isoup.learners.trees.pairs import find_pairs, send_for_pairs
 from isoup.learners.trees.sums import add_to_sums, stage
 from isoup.learners.trees.tables import Array
@@ -54,7 +54,7 @@ class Isoup(TreeLearner):
 
     Parameters: ClassVar[type] = IsoupParameters
     layout = (
-        TreeLearner.layout | MODEL_TABLES | inputs.TABLES | neighbours.TABLES | counts.TABLES | blend.TABLES
+        TreeLearner.layout | MODEL_TABLES | inputs.TABLES | neighbours.TABLES | bayes.TABLES | blend.TABLES
     )
 
     @property
