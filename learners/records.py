@@ -1,9 +1,10 @@
 """The shape of an example record, as the learners read it. `producers.record` checks it."""
 
-from typing import TypedDict, cast
+from typing import Any, TypedDict, cast
 
 MAX_MAGNITUDE = 1e30  # of a feature or target: its square, summed over any stream, is still a float
 MAX_WEIGHT = 1e6
+TRUTH_FIELDS = frozenset({"labels", "targets", "add", "remove", "reviewed", "cleared"})
 
 Features = dict[str, float | str | None]
 # The labels that apply, all others being false; or values by name, all others being unknown.
@@ -13,16 +14,23 @@ Truth = list[str] | dict[str, bool] | dict[str, float]
 class Schema(TypedDict, total=False):
     labels: list[str]
     features: list[str]
+    descriptions: dict[str, str]  # of some of `labels`
+    fields: dict[str, Any]  # how the file that follows was read, for the model to keep
 
 
 class Record(TypedDict, total=False):
-    """An example, a late label, a schema or a flush."""
+    """An example, a late label, an edit of the labelset that was shown, a schema or a flush."""
 
     id: str
     features: Features
     text: str
     labels: list[str] | dict[str, bool]
     targets: dict[str, float]
+    add: list[str]  # an edit; never beside `labels`
+    remove: list[str]
+    reviewed: bool  # a person checked the whole labelset
+    cleared: bool  # its labels are empty: none applies if it had some, and otherwise they are not known yet
+    fields: dict[str, Any]  # the user's own, for the labelset
     weight: float
     hold: bool  # keep it for corrections although it came labelled
     schema: Schema
@@ -39,6 +47,10 @@ def has_content(record: Record) -> bool:
     return "features" in record or "text" in record
 
 
+def is_edit(record: Record) -> bool:
+    return "labels" not in record and any(map(record.get, ("add", "remove", "reviewed")))
+
+
 def same_truth(one: Truth | None, other: Truth | None) -> bool:
     if isinstance(one, list) and isinstance(other, list):
         return set(one) == set(other)
@@ -46,7 +58,7 @@ def same_truth(one: Truth | None, other: Truth | None) -> bool:
 
 
 def without_truth(record: Record) -> Record:
-    return cast(Record, {key: value for key, value in record.items() if key not in ("labels", "targets")})
+    return cast(Record, {key: value for key, value in record.items() if key not in TRUTH_FIELDS})
 
 
 def merged(old: Record, new: Record) -> Record:

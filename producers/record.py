@@ -6,17 +6,20 @@ from typing import Any
 
 import orjson
 
-from isoup.learners.records import MAX_MAGNITUDE, MAX_WEIGHT, Record, Schema
+from isoup.learners.label_names import plain_label
+from isoup.learners.records import MAX_MAGNITUDE, MAX_WEIGHT, TRUTH_FIELDS, Record, Schema
 from isoup.learners.settings import Task
 
 MAX_BYTES = 1_000_000  # of JSON; within Kafka's default limit on a message
 MAX_DEPTH = 32  # of objects and lists
 MAX_FEATURES = 50_000  # in one record
-MAX_LABELS = 10_000  # or targets, in one record
+MAX_LABELS = 50_000  # or targets, in one record
 MAX_NAME = 1_000  # characters of an id, a name or a nominal value
+MAX_DESCRIPTION = 10_000  # characters
 ID_ROOM = 64  # bytes that a row of a file leaves for its number
 
-EXAMPLE_FIELDS = frozenset({"id", "features", "text", "labels", "targets", "weight", "hold"})
+COMMON_FIELDS = frozenset({"id", "features", "text", "labels", "targets", "weight", "hold"})
+EXAMPLE_FIELDS = COMMON_FIELDS | TRUTH_FIELDS | {"fields"}
 KINDS = {dict: "an object", list: "a list", str: "a string", bool: "a boolean", type(None): "null"}
 
 
@@ -62,10 +65,12 @@ def check(record: Any, task: Task) -> Record:
     """`record`, changed in place to its plain form: names are strings, and null and unknown fields go."""
     if type(record) is not dict:
         raise BadRecord(f"a record must be an object, not {kind(record)}")
-    if not EXAMPLE_FIELDS.issuperset(record) or None in record.values():
+    if not COMMON_FIELDS.issuperset(record) or None in record.values():
         drop_unused(record)
         if not EXAMPLE_FIELDS.issuperset(record):
             return check_control(record)
+        check_edit(record, task)
+        check_object(record.get("fields", {}), "fields")
     if "id" in record:
         record["id"] = as_name(record["id"], "the id")
     if "labels" in record:
@@ -85,7 +90,7 @@ def check(record: Any, task: Task) -> Record:
     if "features" in record:
         check_features(record["features"])
     elif "text" not in record:
-        if "labels" not in record and "targets" not in record:
+        if TRUTH_FIELDS.isdisjoint(record):
             raise BadRecord("the record has no features, text or labels")
         if "id" not in record:
             raise BadRecord("a late label needs the id of its example")
@@ -99,9 +104,43 @@ def drop_unused(record: dict[str, Any]) -> None:
             del record[key]
         elif key not in EXAMPLE_FIELDS and key not in ("schema", "flush"):
             for meant in (key.lower(), f"{key.lower()}s"):
-                if meant in EXAMPLE_FIELDS and meant not in record:
+                if meant in COMMON_FIELDS and meant not in record:
                     raise BadRecord(f"unknown field {key!r}; did you mean {meant!r}?")
             check_depth(record.pop(key))
+
+
+def check_edit(record: dict[str, Any], task: Task) -> None:
+    """An edit that comes with labels is applied to them."""
+    for flag in ("reviewed", "cleared"):
+        if type(record.get(flag, False)) is not bool:
+            raise BadRecord(f"{flag} must be true or false")
+    for part in ("add", "remove"):
+        if type(record.get(part)) is dict:
+            raise BadRecord(f"{part} must be a list of labels, not an object")
+        if part in record:
+            record[part] = check_labels(record[part])
+    add, remove = record.get("add", []), record.get("remove", [])
+    if both := set(add).intersection(remove):
+        raise BadRecord(f"the label {show(min(both))} is both added and removed")
+    if task is Task.REGRESSION and (add or remove or record.get("reviewed") or record.get("cleared")):
+        raise BadRecord("an edit of labels in a regression stream: send targets")
+    if "labels" in record:
+        labels = check_labels(record["labels"])
+        edit = dict.fromkeys(record.pop("add", ()), True) | dict.fromkeys(record.pop("remove", ()), False)
+        if isinstance(labels, list):
+            record["labels"] = [name for name, state in (dict.fromkeys(labels, True) | edit).items() if state]
+        elif labels or edit:
+            record["labels"] = labels | edit
+        elif record.get("reviewed"):
+            del record["labels"]
+    elif (add or remove or record.get("reviewed")) and "id" not in record:
+        raise BadRecord("an edit needs the id of its example")
+
+
+def check_object(value: Any, what: str) -> None:
+    if type(value) is not dict:
+        raise BadRecord(f"{what} must be an object, not {kind(value)}")
+    check_depth(value)
 
 
 def check_depth(field: Any) -> None:
@@ -121,15 +160,29 @@ def check_control(record: dict[str, Any]) -> Record:
         if record["flush"] is not True:
             raise BadRecord("flush must be true")
         return {"flush": True}
-    declared = record["schema"]
-    if type(declared) is not dict or not declared.keys() <= {"labels", "features"}:
-        raise BadRecord("a schema must be an object with the lists labels and features")
-    for part, names in declared.items():
-        if type(names) is not list:
-            raise BadRecord(f"the schema's {part} must be a list, not {kind(names)}")
-        check_count(names, MAX_LABELS if part == "labels" else MAX_FEATURES, part)
-        declared[part] = list(dict.fromkeys(as_name(name, "a name in the schema") for name in names))
-    return {"schema": declared}  # type: ignore[typeddict-item]
+    return {"schema": check_schema(record["schema"])}
+
+
+def check_schema(schema: Any) -> Schema:
+    """A label that is described is thereby declared."""
+    if type(schema) is not dict or not schema.keys() <= Schema.__optional_keys__:
+        raise BadRecord("a schema must be an object with labels, features or descriptions")
+    for part in ("descriptions", "fields"):
+        check_object(schema.get(part, {}), f"the schema's {part}")
+    for part in ("labels", "features"):
+        if type(schema.get(part, [])) is not list:
+            raise BadRecord(f"the schema's {part} must be a list, not {kind(schema[part])}")
+    if described := schema.get("descriptions"):
+        for label, text in described.items():
+            if text is not None and not (type(text) is str and len(text) <= MAX_DESCRIPTION):
+                raise BadRecord(f"describe {show(label)} in a string of up to {MAX_DESCRIPTION:,} characters")
+        schema["descriptions"] = {as_label(label): text for label, text in described.items() if text}
+        schema["labels"] = [*schema.get("labels", []), *described]
+    for part, limit, name_of in (("labels", MAX_LABELS, as_label), ("features", MAX_FEATURES, as_name)):
+        if part in schema:
+            schema[part] = list(dict.fromkeys(name_of(name, "a name in the schema") for name in schema[part]))
+            check_count(schema[part], limit, part)
+    return schema  # type: ignore[return-value]
 
 
 def check_features(features: Any) -> None:
@@ -160,16 +213,16 @@ def check_features(features: Any) -> None:
 def check_labels(labels: Any) -> list[str] | dict[str, bool]:
     if type(labels) is list:
         if len(labels) == 1:
-            return [as_name(labels[0], "a label")]
+            return [as_label(labels[0])]
         check_count(labels, MAX_LABELS, "labels")
-        return list({as_name(label, "a label"): None for label in labels})
+        return list({as_label(label): None for label in labels})
     if type(labels) is not dict:
-        return [as_name(labels, "a label")]
+        return [as_label(labels)]
     check_count(labels, MAX_LABELS, "labels")
     for name, state in labels.items():
         if state not in (True, False, None):
             raise BadRecord(f"label {show(name)} must be true, false or null")
-    return {as_name(name, "a label"): bool(state) for name, state in labels.items() if state is not None}
+    return {as_label(name): bool(state) for name, state in labels.items() if state is not None}
 
 
 def check_targets(targets: Any) -> dict[str, float]:
@@ -179,12 +232,16 @@ def check_targets(targets: Any) -> dict[str, float]:
     for name, value in targets.items():
         if value is not None and not (is_number(value) and abs(value) <= MAX_MAGNITUDE):
             raise BadRecord(f"target {show(name)} must be a number within ±{MAX_MAGNITUDE:g}")
-    return {as_name(name, "a target's name"): value for name, value in targets.items() if value is not None}
+    return {as_label(name, "a target's name"): value for name, value in targets.items() if value is not None}
 
 
 def check_count(items: Collection[Any], limit: int, what: str) -> None:
     if len(items) > limit:
         raise BadRecord(f"the record has {len(items):,} {what}; the limit is {limit:,}")
+
+
+def as_label(value: Any, what: str = "a label") -> str:
+    return as_name(plain_label(value) if type(value) is str else value, what)
 
 
 def as_name(value: Any, what: str) -> str:
@@ -205,14 +262,17 @@ def as_name(value: Any, what: str) -> str:
 def schema_records(schema: Schema) -> Iterator[Record]:
     """`schema` as one record or, where it is past the limits, as several that declare it in order."""
     labels, features = schema.get("labels", []), schema.get("features", [])
-    record: Record = {"schema": {"labels": labels, "features": features}}
-    if len(labels) <= MAX_LABELS and len(features) <= MAX_FEATURES and len(orjson.dumps(record)) <= MAX_BYTES:
-        yield record
+    whole: Schema = {"labels": labels, "features": features}
+    if described := schema.get("descriptions"):
+        whole["descriptions"] = {label: described[label] for label in labels if label in described}
+    few = len(labels) <= MAX_LABELS and len(features) <= MAX_FEATURES
+    if few and len(orjson.dumps({"schema": whole})) <= MAX_BYTES:
+        yield {"schema": whole}
         return
     half = (len(labels) + len(features)) // 2
     cut = max(half - len(labels), 0)
-    yield from schema_records({"labels": labels[:half], "features": features[:cut]})
-    yield from schema_records({"labels": labels[half:], "features": features[cut:]})
+    yield from schema_records(whole | {"labels": labels[:half], "features": features[:cut]})
+    yield from schema_records(whole | {"labels": labels[half:], "features": features[cut:]})
 
 
 def is_number(value: Any) -> bool:
