@@ -21,7 +21,7 @@ with atheris.instrument_imports(
     from isoup.learners.settings import Task
     from isoup.producers.arff.reader import ArffReader  # noqa: F401 (to be instrumented)
     from isoup.producers.fields import Mapping
-    from isoup.producers.formats import FileFormat, Reading
+    from isoup.producers.reading import FileFormat, Reading
     from isoup.producers.record import encode, parse
     from isoup.producers.source import Source
     from isoup.producers.table import CsvReader  # noqa: F401 (to be instrumented)
@@ -33,7 +33,7 @@ FILE = Path(FOLDER.name) / "input"
 
 def outcome(reading):
     try:
-        records = list(Source([FILE], reading.open).records())
+        records = list(Source([FILE], reading).records())
     except UserError as error:
         return str(error)
     for record in records:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from isoup.learners.errors import UserError
 from isoup.learners.settings import Task
-from isoup.producers.formats import Reading
+from isoup.producers.reading import Reading
 
 BASE_URL = "https://raw.githubusercontent.com"
 TIMEOUT_SECONDS = 15

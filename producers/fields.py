@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
+from isoup.learners.label_names import plain_label
 from isoup.learners.records import Record
 from isoup.learners.settings import Task
 from isoup.producers.documents import ABSENT, Document, find, flatten
@@ -21,7 +22,7 @@ from isoup.producers.record import (
     kind,
     show,
 )
-from isoup.producers.values import number, truth
+from isoup.producers.values import MISSING, TRUTH, number, truth
 
 KEY = "@key"  # in place of the id's path: the Kafka key
 
@@ -41,14 +42,21 @@ class Mapping:
     labels: tuple[str, ...] = ()  # one field with all the labels, or one field for each label or target
     separator: str | None = None  # characters, each of which parts the labels in a string
     empty_labels: EmptyLabels | None = None  # by default, unlabelled
+    add: str | None = None  # the three parts of an edit
+    remove: str | None = None
+    reviewed: str | None = None
 
     @property
     def names_fields(self) -> bool:
-        return bool(self.id or self.texts or self.features or self.labels)
+        return bool(self.id or self.texts or self.features or self.labels or self.edits)
+
+    @property
+    def edits(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.add, self.remove, self.reviewed)))
 
     def example(self, key: bytes | None, value: bytes | None, task: Task) -> Record:
         """The checked record for a message of the input topic. It may lack an id."""
-        return self.record(decode(value), task, key)
+        return self.record(decode(value), task, key, live=True)
 
     def label(self, key: bytes | None, value: bytes | None, task: Task) -> Record | None:
         """The late label in a message of the labels topic; None if it says "not labelled yet"."""
@@ -58,15 +66,20 @@ class Mapping:
             return bare.late_label({"labels": document}, task, key)
         return self.late_label(document, task, key)
 
-    def record(self, document: Any, task: Task, key: bytes | None = None) -> Record:
+    def record(self, document: Any, task: Task, key: bytes | None = None, live: bool = False) -> Record:
+        """On a `live` topic an example may come again, and empty labels may then take back those it had."""
         if not isinstance(document, dict):
             raise BadRecord(f"a record must be an object, not {kind(document)}")
         content, labels = self.content(document), self.truth(document, task)
+        if live and not labels and (content or not self.has_unnamed_content(document)):
+            labels = self.clearing(document, task, key)
+        if not content and not labels and any(find(document, path) is not ABSENT for path in self.edits):
+            labels = {"add": []}  # an edit that changes nothing
         if not content and (not labels or self.overlooks_content(document)):
             paths = [*self.texts, *self.features] or ["text", "features"]
             raise lacking(document, paths, "--text-field or --feature-field")
         name = self.identity(document, key, required=not content)
-        if name and labels and (paths := [*self.texts, *self.features]):
+        if name and labels and "cleared" not in labels and (paths := [*self.texts, *self.features]):
             # Some serialisers write every field of a late label, the absent ones as null.
             content = {} if all(find(document, path) in (None, ABSENT) for path in paths) else content
         return check(({"id": name} if name else {}) | content | labels, task)
@@ -75,14 +88,20 @@ class Mapping:
         """Whether what passes for a late label is rather an example whose fields nobody has named."""
         if self.texts or self.features:
             return False
-        named = {path.partition(".")[0] for path in (self.id or "id", *self.labels, "labels", "targets")}
+        return self.has_unnamed_content(document)
+
+    def has_unnamed_content(self, document: Document) -> bool:
+        named = {
+            path.partition(".")[0]
+            for path in (self.id or "id", *self.labels, *self.edits, "labels", "targets")
+        }
         others = (value for name, value in document.items() if name not in named)
         return any(isinstance(value, dict) or (isinstance(value, str) and " " in value) for value in others)
 
     def late_label(self, document: Document, task: Task, key: bytes | None) -> Record | None:
-        if labels := self.truth(document, task):
+        if labels := self.truth(document, task) or self.clearing(document, task, key):
             return check({"id": self.identity(document, key, required=True)} | labels, task)
-        paths = self.label_paths(task)
+        paths = (*self.label_paths(task), *self.edits)
         if all(find(document, path) is ABSENT for path in paths):
             raise lacking(document, paths, "--labels-field")
         return None
@@ -121,6 +140,32 @@ class Mapping:
         return self.labels or (("targets",) if task is Task.REGRESSION else ("labels",))
 
     def truth(self, document: Document, task: Task) -> Document:
+        """The labels, the targets or the edit; nothing if the document tells none."""
+        truth = self.whole_truth(document, task)
+        for part, path in (("add", self.add), ("remove", self.remove)):
+            if path and (labels := blaming(f"--{part}-field", path, self.label_list, find(document, path))):
+                truth[part] = labels
+        if self.reviewed and blaming(
+            "--reviewed-field", self.reviewed, is_set, find(document, self.reviewed)
+        ):
+            if not truth and not self.add and not self.remove and self.is_emptied(document, task):
+                truth["labels"] = []
+            truth["reviewed"] = True
+        return truth
+
+    def is_emptied(self, document: Document, task: Task) -> bool:
+        """Whether the field of all the labels is there, and empty. A null tells nothing."""
+        path, *others = self.label_paths(task)
+        if others or task is Task.REGRESSION:
+            return False
+        value = find(document, path)
+        return isinstance(value, list | str) and not self.label_list(value)
+
+    def clearing(self, document: Document, task: Task, key: bytes | None) -> Document:
+        named = self.is_emptied(document, task) and self.identity(document, key, required=False)
+        return {"cleared": True} if named else {}
+
+    def whole_truth(self, document: Document, task: Task) -> Document:
         """The labels or targets; nothing if they are not known yet."""
         paths = self.label_paths(task)
         found = {path: value for path in paths if (value := find(document, path)) is not ABSENT}
@@ -143,9 +188,18 @@ class Mapping:
         if isinstance(value, str):
             value = re.split(f"[{re.escape(self.separator)}]", value) if self.separator else [value]
         if isinstance(value, list):
-            value = [item.strip() if isinstance(item, str) else item for item in value]
+            value = [plain_label(item) if isinstance(item, str) else item for item in value]
             value = [item for item in value if item is not None and item != ""]
-        return [] if value is None else check_labels(value)
+        return [] if value is None or value is ABSENT else check_labels(value)
+
+
+def is_set(flag: Any) -> bool:
+    """A flag may also be the name of who set it, or the time."""
+    if isinstance(flag, str):
+        return flag.strip().lower() not in MISSING and TRUTH.get(
+            flag.strip().lower().removesuffix(".0"), True
+        )
+    return flag is not ABSENT and bool(flag)
 
 
 def words(path: str, value: Any) -> list[str]:

@@ -1,24 +1,13 @@
 """Chooses the reader for a file."""
 
-from dataclasses import dataclass, field
-from enum import StrEnum
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from isoup.learners.errors import UserError
-from isoup.learners.settings import Task
-from isoup.producers.fields import Mapping
-from isoup.producers.textfile import plain_name
-
-if TYPE_CHECKING:
-    from isoup.producers.source import Reader
-
-
-class FileFormat(StrEnum):
-    ARFF = "arff"
-    CSV = "csv"
-    JSONL = "jsonl"
-
+from isoup.learners.records import Record, Schema
+from isoup.producers.reading import FileFormat, Reading
+from isoup.producers.textfile import TextFile, plain_name
 
 SUFFIXES = {
     ".arff": FileFormat.ARFF,
@@ -27,42 +16,37 @@ SUFFIXES = {
 }
 
 
-@dataclass(frozen=True)
-class Reading:
-    """What the user has said of a file."""
+class Reader(Protocol):
+    """One pass over a file. Its records have passed the checks."""
 
-    task: Task = Task.CLASSIFICATION
-    mapping: Mapping = field(default_factory=Mapping)
-    labels: str | None = None  # a count or an XML file
-    format: FileFormat | None = None
-    decimal: str | None = None
-    date_format: str | None = None
-    labelled: bool = True  # whether the fields of `mapping.labels` must be there
+    file: TextFile
+    schema: Schema
 
-    def open(self, path: Path) -> "Reader":
-        match self.format or SUFFIXES.get(plain_name(path).suffix.lower()):
-            case FileFormat.ARFF:
-                from isoup.producers.arff.reader import ArffReader
+    def __iter__(self) -> Iterator[Record]: ...
 
-                if self.mapping.names_fields:
-                    raise UserError(
-                        f"{path}: the field options are for CSV and JSON Lines; ARFF takes --labels"
-                    )
-                return ArffReader(path, self.task, self.labels)
-            case FileFormat.CSV:
-                from isoup.producers.table import CsvReader
 
-                if self.labels and self.mapping.labels:
-                    raise UserError("give --labels or --labels-field, not both")
-                return CsvReader(path, self)
-            case FileFormat.JSONL:
-                from isoup.producers.jsonl import JsonLinesReader
+def open_reader(path: Path, reading: Reading) -> Reader:
+    match reading.format or SUFFIXES.get(plain_name(path).suffix.lower()):
+        case FileFormat.ARFF:
+            from isoup.producers.arff.reader import ArffReader
 
-                if self.labels:
-                    raise UserError(f"{path}: --labels is for ARFF and CSV; JSON Lines takes --labels-field")
-                return JsonLinesReader(path, self)
-        if path.is_dir():
-            raise UserError(f"{path} is a folder; give a file")
-        if not path.exists():
-            raise UserError(f"{path}: no such file, and `isoup datasets` lists no such name")
-        raise UserError(f"{path}: name it .arff, .csv or .jsonl, or give --file-format")
+            if reading.mapping.names_fields:
+                raise UserError(f"{path}: the field options are for CSV and JSON Lines; ARFF takes --labels")
+            return ArffReader(path, reading.task, reading.labels)
+        case FileFormat.CSV:
+            from isoup.producers.table import CsvReader
+
+            if reading.labels and reading.mapping.labels:
+                raise UserError("give --labels or --labels-field, not both")
+            return CsvReader(path, reading)
+        case FileFormat.JSONL:
+            from isoup.producers.jsonl import JsonLinesReader
+
+            if reading.labels:
+                raise UserError(f"{path}: --labels is for ARFF and CSV; JSON Lines takes --labels-field")
+            return JsonLinesReader(path, reading)
+    if path.is_dir():
+        raise UserError(f"{path} is a folder; give a file")
+    if not path.exists():
+        raise UserError(f"{path}: no such file, and `isoup datasets` lists no such name")
+    raise UserError(f"{path}: name it .arff, .csv or .jsonl, or give --file-format")

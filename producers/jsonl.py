@@ -9,12 +9,12 @@ from typing import Any
 from isoup.learners.records import Record, Schema, has_content
 from isoup.producers.documents import ABSENT, find
 from isoup.producers.fields import Mapping
-from isoup.producers.formats import Reading
-from isoup.producers.record import BadRecord, admit, decode, show
+from isoup.producers.reading import Reading
+from isoup.producers.record import EXAMPLE_FIELDS, MAX_BYTES, BadRecord, admit, decode, show
 from isoup.producers.textfile import TextFile, require_utf8
 
 NAN = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*"?)|NaN')  # as Python writes a missing number
-FIELDS_WITHOUT_CONTENT = {"id", "labels", "targets", "weight", "schema", "flush"}
+FIELDS_WITHOUT_CONTENT = EXAMPLE_FIELDS | {"schema", "flush"}
 UNMAPPED = Mapping()
 
 
@@ -64,7 +64,7 @@ class JsonLinesReader:
 
 
 def parse_line(line: str) -> Any:
-    if "NaN" in line:
+    if "NaN" in line and len(line) <= MAX_BYTES:
         line = NAN.sub(lambda match: match[1] or "null", line)
     try:
         return decode(require_utf8(line).encode())

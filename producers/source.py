@@ -3,27 +3,19 @@
 import random
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import Protocol
 
 import orjson
 
 from isoup.learners.errors import UserError
-from isoup.learners.records import Record, Schema, has_content
+from isoup.learners.records import Record, has_content
+from isoup.producers.formats import Reader, open_reader
+from isoup.producers.reading import Reading
 from isoup.producers.record import MAX_NAME, schema_records
-from isoup.producers.textfile import TextFile, plain_name
-
-
-class Reader(Protocol):
-    """One pass over a file. Its records have passed the checks."""
-
-    file: TextFile
-    schema: Schema
-
-    def __iter__(self) -> Iterator[Record]: ...
+from isoup.producers.textfile import plain_name
 
 
 @dataclass(frozen=True)
@@ -43,17 +35,17 @@ class Source:
     def __init__(
         self,
         paths: Sequence[Path],
-        open_reader: Callable[[Path], Reader],
+        reading: Reading,
         selection: Selection | None = None,
         first_id: int = 0,
         name: str | None = None,
     ) -> None:
         self.paths = paths
-        self.open_reader = open_reader
+        self.reading = reading
         self.selection = selection or Selection()
         self.first_id = first_id
         self.name = name or plain_name(paths[0]).stem
-        self.reader = open_reader(paths[0])
+        self.reader = open_reader(paths[0], reading)
         self.schema = self.reader.schema
         self.unread = True
         self.laps = 0
@@ -113,7 +105,7 @@ class Source:
     def readers(self) -> Iterator[Reader]:
         for self.files, path in enumerate(self.paths):  # noqa: B020
             if not self.unread:  # the first pass goes on from the header, so that a pipe will do
-                self.reader = self.open_reader(path)
+                self.reader = open_reader(path, self.reading)
             self.unread = False
             if self.reader.schema != self.schema:
                 raise UserError(f"{path}: its columns are not those of {self.paths[0]}")

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from isoup.producers.record import BadRecord, show
 
+MISSING = frozenset(("", "?", "-", "na", "n/a", "#n/a", "nan", "null", "\\n"))
 TRUTH = dict.fromkeys(("1", "true", "t", "yes", "y"), True) | dict.fromkeys(
     ("0", "-1", "false", "f", "no", "n"), False
 )

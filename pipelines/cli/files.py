@@ -29,7 +29,7 @@ def convert(
 def generate(
     out: Annotated[Path, typer.Argument(metavar="OUT.arff", help="The file to write; also .gz, .bz2, .xz.")],
     rows: Annotated[int, typer.Option(min=1, max=10**12, help="Rows to write.")] = Shape.rows,
-    features: Annotated[int, typer.Option(min=1, max=10**7, help="Features to declare.")] = Shape.features,
+    features: Annotated[int, typer.Option(min=1, max=10**6, help="Features to declare.")] = Shape.features,
     labels: Annotated[int, typer.Option(min=1, max=MAX_LABELS, help="Labels, or targets.")] = Shape.labels,
     drift: Annotated[Drift, typer.Option(help="How the rules change.")] = Shape.drift,
     drift_every: Annotated[

@@ -11,7 +11,7 @@ from isoup.learners.errors import UserError
 from isoup.learners.settings import Task
 from isoup.pipelines.cli.terminal import say
 from isoup.producers.fields import KEY, EmptyLabels, Mapping
-from isoup.producers.formats import FileFormat, Reading
+from isoup.producers.reading import FileFormat, Reading
 
 if TYPE_CHECKING:
     from isoup.producers.source import Source
@@ -65,15 +65,27 @@ class FieldOptions:
             help="Whether empty labels mean not labelled yet, or that none applies.",
         ),
     ] = None
+    add_field: Annotated[
+        str | None, field_option(metavar="PATH", help="Labels that a person added to those shown.")
+    ] = None
+    remove_field: Annotated[
+        str | None, field_option(metavar="PATH", help="Labels that a person removed from those shown.")
+    ] = None
+    reviewed_field: Annotated[
+        str | None, field_option(metavar="PATH", help="Set when a person has checked the whole labelset.")
+    ] = None
 
     def mapping(self) -> Mapping:
         paths = (self.text_field, self.feature_field, self.labels_field)
         texts, features, labels = (tuple(dict.fromkeys(given or ())) for given in paths)
-        for path in labels:
+        edits = self.add_field, self.remove_field, self.reviewed_field
+        for path in (*labels, *filter(None, edits)):
             for other in texts + features:
                 if f"{path}.".startswith(f"{other}.") or other.startswith(f"{path}."):
                     raise UserError(f"the field {other!r} would show the model the labels in {path!r}")
-        return Mapping(self.id_field, texts, features, labels, self.label_separator, self.empty_labels)
+        return Mapping(
+            self.id_field, texts, features, labels, self.label_separator, self.empty_labels, *edits
+        )
 
 
 DataDir = Annotated[
@@ -122,8 +134,8 @@ class SourceOptions(FieldOptions):
         selection = Selection(self.shuffle, self.skip, self.limit, self.repeat, self.label_delay)
         if not Path(file).is_file() and (dataset := named(str(file))):
             reading, paths = dataset.reading(task), dataset.fetch(self.data_dir, announce=say)
-            return Source(paths, reading.open, selection, first_id, dataset.name)
+            return Source(paths, reading, selection, first_id, dataset.name)
         reading = Reading(
             task, self.mapping(), self.labels, self.file_format, self.decimal, self.date_format, labelled
         )
-        return Source([Path(file)], reading.open, selection, first_id)
+        return Source([Path(file)], reading, selection, first_id)

@@ -1,10 +1,13 @@
 """The declarations above @data."""
 
 from enum import Enum, auto
+from itertools import chain
 from typing import NamedTuple
 
 from isoup.producers.arff.tokens import Cursor, unquote
 from isoup.producers.record import BadRecord, as_name, show
+
+MAX_ATTRIBUTES = 2_000_000
 
 
 class Kind(Enum):
@@ -35,6 +38,7 @@ def read_header(cursor: Cursor) -> Header:
     """Leaves `cursor` at the line after @data."""
     file, relation, relation_line = cursor.file, "", 0
     attributes: dict[str, Attribute] = {}
+    check_width(cursor)
     with file.blame():
         while cursor.has_lines():
             if not (tokens := cursor.take_line()):
@@ -53,6 +57,19 @@ def read_header(cursor: Cursor) -> Header:
             else:
                 raise BadRecord(f"expected @relation, @attribute or @data, found {show(tokens[0])}")
     raise file.error("the file has no @data line" if file.line else "the file is empty", 0)
+
+
+def check_width(cursor: Cursor) -> None:
+    """Counts the attributes ahead, which is far quicker than reading them."""
+    ahead, count = [], 0
+    for block in cursor.blocks:
+        ahead.append(block)
+        declared = block.lower().count(b"@attribute")
+        if (count := count + declared) > MAX_ATTRIBUTES:
+            raise cursor.file.error(f"it has more than {MAX_ATTRIBUTES:,} attributes, which is the limit", 0)
+        if not declared or b"@data" in block.lower():
+            break
+    cursor.blocks = chain(ahead, cursor.blocks)
 
 
 def read_attribute(tokens: list[str], line: int) -> Attribute:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
+from isoup.learners.label_names import plain_label
 from isoup.learners.records import Record, Schema
 from isoup.learners.settings import Task
 from isoup.producers.arff.columns import feature_column, label_column
@@ -47,8 +48,9 @@ class ArffReader:
             except BadRecord as reason:
                 raise self.file.error(str(reason), attribute.line) from None
         names = list(self.hierarchy.order) if self.hierarchy else self.labels
-        self.schema: Schema = {"labels": names, "features": features}
-        self.room = -1 if self.texts else room_for_features(header, names)
+        tidy = all(name == plain_label(name) for name in names)  # if not, the checks tidy them
+        self.schema: Schema = {"labels": [*dict.fromkeys(map(plain_label, names))], "features": features}
+        self.room = -1 if self.texts or not tidy else room_for_features(header, names)
 
     def __iter__(self) -> Iterator[Record]:
         flat = self.task is Task.CLASSIFICATION and not self.parents and not self.hierarchy

@@ -12,9 +12,8 @@ from math import inf
 from unicodedata import normalize
 
 from isoup.producers.record import BadRecord, show
-from isoup.producers.values import epoch_seconds, truth
+from isoup.producers.values import MISSING, epoch_seconds, truth
 
-MISSING = frozenset(("", "?", "-", "na", "n/a", "#n/a", "nan", "null", "\\n"))
 SPREADSHEET_ERROR = re.compile(r"#[a-z/0]+[!?]")
 WORDS = {"true": 1.0, "false": 0.0, "inf": inf, "-inf": -inf}
 

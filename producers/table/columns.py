@@ -18,6 +18,7 @@ class Columns(NamedTuple):
     texts: dict[str, int]
     features: dict[str, int]
     labels: dict[str, int]
+    edits: dict[str, int]
 
 
 def choose_columns(header: list[str], mapping: Mapping, labels: str | None, labelled: bool) -> Columns:
@@ -34,7 +35,7 @@ def choose_columns(header: list[str], mapping: Mapping, labels: str | None, labe
         """Those of `names` that the table has; with an `option`, it must have them all."""
         found = {}
         for name in names:
-            if (place := places.get(name, folded.get(fold(name)))) is not None:
+            if (place := places[name] if name in places else folded.get(fold(name))) is not None:
                 if counts[header[place]] > 1:
                     raise BadRecord(f"two columns are named {show(name)}")
                 found[name] = place
@@ -49,14 +50,15 @@ def choose_columns(header: list[str], mapping: Mapping, labels: str | None, labe
         truth = locate(
             mapping.labels or ["labels"], "--labels-field" if mapping.labels and labelled else None
         )
+    edits = locate(mapping.edits, "--add-field, --remove-field and --reviewed-field" if labelled else None)
     if mapping.texts or mapping.features:
         texts, features = locate(mapping.texts, "--text-field"), locate(mapping.features, "--feature-field")
     else:
         texts = locate(["text"])
-        taken = {*identity.values(), *truth.values(), *texts.values()}
+        taken = {*identity.values(), *truth.values(), *edits.values(), *texts.values()}
         features = locate(name for name, place in places.items() if place not in taken)
     if shown := set(truth.values()) & {*texts.values(), *features.values(), *identity.values()}:
         raise BadRecord(f"the column {show(header[min(shown)])} cannot hold the labels and have another role")
     if not texts and not features:
         raise BadRecord("no column is left to be text or a feature; is the separator one of , ; | and tab?")
-    return Columns(min(identity.values(), default=None), texts, features, truth)
+    return Columns(min(identity.values(), default=None), texts, features, truth, edits)

@@ -8,11 +8,12 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
-from isoup.producers.record import MAX_BYTES
+from isoup.producers.record import MAX_BYTES, BadRecord
 
 SEPARATORS = ",;\t|"
 SAMPLE_LINES = 1_000
 SAMPLE_CHARACTERS = 300_000
+MAX_COLUMNS = 200_000  # more than a record may have features, since zeros are left out
 TITLE_ROWS = 30  # the most that may stand above the header
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
@@ -29,12 +30,20 @@ def rows_of(lines: Iterable[str], separator: str, strict: bool = True) -> Any:
 
 def fold(name: str) -> str:
     """`Ticket ID` and `ticket_id` name the same column."""
-    return re.sub(r"[\s_-]+", " ", name.strip().casefold())
+    name = name.strip().casefold()
+    return name if name.isalnum() else re.sub(r"[\s_-]+", " ", name)
+
+
+def check_width(line: str) -> None:
+    if (width := 1 + max(map(line.count, SEPARATORS))) > MAX_COLUMNS:
+        raise BadRecord(f"the row has {width:,} columns; the limit is {MAX_COLUMNS:,}")
 
 
 def take_sample(lines: Iterator[str]) -> list[str]:
     sample, size = [], 0
     for line in islice(lines, SAMPLE_LINES):
+        if not sample or len(line) > MAX_BYTES:  # a shorter row may be one long text
+            check_width(line)
         sample.append(line)
         size += len(line)
         if size > SAMPLE_CHARACTERS and len(sample) > 3:
@@ -54,7 +63,7 @@ def find_layout(lines: list[str], wanted: Collection[str]) -> Layout:
     """The header is the first row that names the `wanted` columns or, failing that, every column in use."""
     folded = set(map(fold, wanted))
     options = []
-    for separator in SEPARATORS:
+    for separator in [mark for mark in SEPARATORS if any(mark in line for line in lines)] or ",":
         rows = sample_rows(lines, separator)
         filled = [[place for place, cell in enumerate(row) if cell.strip()] for row in rows]
         widths = Counter(len(row) for row, places in zip(rows, filled, strict=True) if places)

@@ -11,8 +11,8 @@ from typing import Any
 
 from isoup.learners.records import Record, Schema
 from isoup.learners.settings import Task
-from isoup.producers.formats import Reading
-from isoup.producers.record import BadRecord, admit, show
+from isoup.producers.reading import Reading
+from isoup.producers.record import MAX_FEATURES, BadRecord, admit, check_count, show
 from isoup.producers.table.cells import Dates, Numbers, is_prose, label_splitter, tick, value_reader
 from isoup.producers.table.columns import choose_columns
 from isoup.producers.table.layout import find_layout, rows_of, sample_rows, take_sample
@@ -24,6 +24,10 @@ TOTALS = ("total", "totals", "grand total")  # a last row that starts so is no e
 def plain_id(cell: str) -> str:
     """7.0, as a data frame may save 7, names the same example."""
     return cell[:-2] if cell.endswith(".0") and cell[:-2].isdecimal() else cell
+
+
+def is_zero(cell: str) -> bool:
+    return bool(cell) and cell.lower().strip(" 0.,+-%$€£") in ("", "false", "e")
 
 
 class CsvReader:
@@ -45,11 +49,15 @@ class CsvReader:
         self.readers: dict[int, Callable[[str], Any]] = {}
         self.schema: Schema = {"labels": [], "features": []}
         rows = [row for row in sample_rows(head, separator)[above + 1 :] if len(row) >= self.width]
+        if rows:  # before the study of so many columns
+            filled = [place for place in self.columns.features.values() if not is_zero(rows[0][place])]
+            with self.file.blame(line + 1):
+                check_count(filled, MAX_FEATURES, "features")
         self.study([[row[place].strip() for row in rows] for place in range(self.width)], separator, reading)
 
     def study(self, sample: list[list[str]], separator: str, reading: Reading) -> None:
         """Choose how each column is read, from a sample of its cells."""
-        _, texts, features, labels = self.columns
+        _, texts, features, labels, edits = self.columns
         regression = self.task is Task.REGRESSION
         valued = [*features.values(), *(labels.values() if regression else ())]
         numbers = Numbers({cell for place in valued for cell in sample[place]}, separator, reading.decimal)
@@ -62,6 +70,9 @@ class CsvReader:
             if is_prose(sample[place]):
                 texts[name] = features.pop(name)
         self.schema["features"] = [*features]
+        for name, place in edits.items():
+            flag = name == reading.mapping.reviewed
+            self.readers[place] = str if flag else label_splitter(sample[place], reading.mapping.separator)
         self.ticked = False
         if regression or reading.labels or len(labels) > 1:
             self.schema["labels"] = [*labels]
@@ -108,10 +119,10 @@ class CsvReader:
         record["features"] = self.features(row)
         if self.columns.texts:
             record["text"] = "\n".join([row[place] for place in self.columns.texts.values()])
-        if labels := self.values(row, self.columns.labels):
-            if self.ticked and any(labels.values()):  # where no cell says no, a blank does
-                labels = {name: bool(mark) for name, mark in labels.items()}
-            record |= self.mapping.truth(labels, self.task)
+        labels = self.values(row, self.columns.labels)
+        if self.ticked and any(labels.values()):  # where no cell says no, a blank does
+            labels = {name: bool(mark) for name, mark in labels.items()}
+        record |= self.mapping.truth(labels | self.values(row, self.columns.edits), self.task)
         return admit(record, self.task)
 
     def features(self, row: list[str]) -> dict[str, Any]:

@@ -259,7 +259,11 @@ ROWS = st.fixed_dictionaries(
 )
 
 
-@given(st.lists(NAMES, min_size=2, max_size=2, unique=True), st.lists(ROWS, max_size=4), st.booleans())
+@given(
+    st.lists(NAMES.filter(lambda name: name == name.strip()), min_size=2, max_size=2, unique=True),
+    st.lists(ROWS, max_size=4),
+    st.booleans(),
+)
 def test_what_is_written_is_read_back(tmp_path_factory, labels, rows, sparse):
     truths = [{"labels": labels}, {"labels": []}, {"labels": {labels[1]: False}}, {}]
     records = [row | truth for row, truth in zip(rows, truths, strict=False)]
@@ -275,3 +279,8 @@ def test_a_written_file_loads_elsewhere_and_has_mulans_xml(tmp_path):
     assert (loaded["relation"], loaded["data"]) == ("a: -C 2", [["1", "0", 1.5, "red clay"]])
     assert '<label name="a&amp;b" />' in (tmp_path / "a.xml").read_text()
     assert list(ArffReader(tmp_path / "a.arff")) == [record]
+
+
+def test_an_absurdly_wide_header_is_refused_before_it_is_read(rows_of):
+    with pytest.raises(UserError, match="more than 2,000,000 attributes"):
+        rows_of("a.arff", "@relation r\n" + "@attribute a real\n" * 2_000_001)

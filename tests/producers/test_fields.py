@@ -75,11 +75,35 @@ def test_labels_without_content_are_a_late_label():
     assert example(TICKETS, {"ticket": {"id": 1, "body": None}, "subject": None, "tags": "x"}) == late
 
 
+EDITS = Mapping(texts=("body",), labels=("tags",), add="change.in", remove="change.out", reviewed="checked")
+
+
+@pytest.mark.parametrize("read", [example, label])
+@pytest.mark.parametrize(
+    ("document", "meant"),
+    [
+        ({"change": {"in": ["x"], "out": "y"}}, {"add": ["x"], "remove": ["y"]}),
+        ({"change": {"in": [], "out": ["y"]}, "checked": "no", "tags": []}, {"remove": ["y"]}),
+        ({"checked": "2031-03-19T08:15:00Z", "body": None}, {"reviewed": True}),
+        ({"tags": ["x", "y"], "change": {"out": ["y"]}}, {"labels": ["x"]}),
+        ({"tags": []}, {"cleared": True}),
+    ],
+)
+def test_an_edit_is_read_from_its_fields(read, document, meant):
+    assert read(EDITS, {"id": 1, **document}) == {"id": "1", **meant}
+
+
+def test_a_reviewed_ticket_with_no_tags_has_none():
+    mapping = Mapping(reviewed="done")
+    assert example(mapping, {"id": 1, "text": "t", "labels": [], "done": True})["labels"] == []
+    assert example(mapping, {"id": 1, "text": "t", "labels": [], "done": False})["cleared"]
+
+
 def test_the_labels_topic_gives_labels_alone():
     late = {"id": "1", "labels": ["x"]}
     assert label(TICKETS, {"ticket": {"id": 1, "body": "again"}, "tags": ["x"]}) == late
     assert label(TICKETS, ["x"], b"1") == late
-    assert label(TICKETS, {"ticket": {"id": 1}, "tags": []}) is None
+    assert label(TICKETS, {"ticket": {"id": 1}, "tags": None}) is None
     with pytest.raises(BadRecord, match="--labels-field"):
         label(TICKETS, {"ticket": {"id": 1}, "topics": ["x"]})
 
@@ -88,7 +112,7 @@ def test_the_labels_topic_gives_labels_alone():
     ("mapping", "document", "key", "reason"),
     [
         (Mapping(), {"body": "t"}, None, "--text-field.*'body'"),
-        (Mapping(), {"id": 1, "body": "t", "labels": []}, None, "--text-field"),
+        (Mapping(texts=("typo",)), {"id": 1, "body": "two words", "labels": []}, None, "--text-field"),
         (Mapping(), {"id": 1, "body": "two words", "labels": ["x"]}, None, "--text-field"),
         (TICKETS, {"subject": "t"}, None, "'ticket.id'.*--id-field"),
         (TICKETS, {"subject": "t", "ticket": {"id": [1]}}, None, "--id-field"),

@@ -29,6 +29,10 @@ def nested(depth):
         {"features": {}},
         {"id": "a1", "labels": {"x": True, "y": False}},
         {"schema": {"labels": ["x"], "features": ["size"]}},
+        {"schema": {"labels": ["x", "y"], "descriptions": {"x": "About money"}}},
+        {"id": "a1", "add": ["x"], "remove": ["y"]},
+        {"id": "a1", "reviewed": True},
+        {"id": "a1", "text": "t", "remove": ["y"], "reviewed": False, "fields": {"a.b": [1]}},
         {"flush": True},
         {"id": "i" * limits.MAX_NAME, "features": {"n" * limits.MAX_NAME: 1e30, "m": -1e30}},
         {"features": dict.fromkeys(map(str, range(limits.MAX_FEATURES)), 1)},
@@ -46,6 +50,13 @@ def test_a_plain_record_passes_unchanged(record):
         ({"id": 0, "labels": 0}, {"id": "0", "labels": ["0"]}),
         ({"id": "a", "labels": {"x": 1, "y": 0, "z": None}}, {"id": "a", "labels": {"x": True, "y": False}}),
         ({"id": None, "text": "t", "labels": None, "source": {"app": 1}}, {"text": "t"}),
+        ({"id": 1, "labels": [" x\u00a0", "x", "u\u0308", "ü"]}, {"id": "1", "labels": ["x", "ü"]}),
+        ({"id": 1, "add": 7, "remove": None}, {"id": "1", "add": ["7"]}),
+        ({"id": 1, "labels": ["x", "y"], "add": "z", "remove": "x"}, {"id": "1", "labels": ["y", "z"]}),
+        (
+            {"schema": {"descriptions": {"x ": "d"}}},
+            {"schema": {"descriptions": {"x": "d"}, "labels": ["x"]}},
+        ),
         (nested(limits.MAX_DEPTH), {"text": "t"}),
     ],
 )
@@ -77,7 +88,7 @@ def test_a_loose_record_is_taken_as_meant(given, meant):
         ({"features": {"n" * 1001: 1}}, "name is longer"),
         ({"features": {"a": "v" * 1001}}, "as text"),
         ({"features": dict.fromkeys(map(str, range(limits.MAX_FEATURES + 1)), 1)}, "50,001 features"),
-        ({"text": "t", "labels": list(range(limits.MAX_LABELS + 1))}, "10,001 labels"),
+        ({"text": "t", "labels": list(range(limits.MAX_LABELS + 1))}, "50,001 labels"),
         ({"text": "t", "labels": [["x"]]}, "a label must be"),
         ({"text": "t", "labels": [""]}, "empty"),
         ({"text": "t", "labels": True}, "a label must be"),
@@ -87,6 +98,12 @@ def test_a_loose_record_is_taken_as_meant(given, meant):
         ({"text": "t", "weight": "1"}, "weight"),
         ({"text": "t", "hold": 1}, "hold"),
         (b'{"text": "t", "id": 123456789012345678901234567890}', "too large"),
+        ({"text": "t", "add": ["x"]}, "needs the id"),
+        ({"id": 1, "add": ["x"], "remove": ["x "]}, "both added and removed"),
+        ({"id": 1, "add": {"x": True}}, "must be a list"),
+        ({"id": 1, "reviewed": "yes"}, "true or false"),
+        ({"schema": {"descriptions": {"x": 1}}}, "describe 'x'"),
+        ({"schema": {"descriptions": ["x"]}}, "must be an object"),
         ({"flush": False}, "flush"),
         ({"flush": True, "text": "t"}, "of its own"),
         ({"schema": {"labels": "x"}}, "must be a list"),
@@ -125,9 +142,18 @@ def test_any_json_is_refused_or_comes_out_in_a_form_that_checking_again_keeps(fi
 
 
 def test_a_wide_schema_is_cut_into_records_that_pass():
-    schema = {"labels": [f"l{i}" for i in range(12_000)], "features": [f"f{i:020}" for i in range(120_000)]}
+    schema = {"labels": [f"l{i}" for i in range(52_000)], "features": [f"f{i:020}" for i in range(120_000)]}
     parts = [parsed(encode(record))["schema"] for record in schema_records(schema)]
     assert {key: [name for part in parts for name in part[key]] for key in schema} == schema
+
+
+def test_descriptions_go_with_their_labels_when_a_schema_is_cut():
+    described = {f"l{i}": f"{i} " * 1000 for i in range(600)}
+    records = schema_records({"labels": [*described], "descriptions": described})
+    parts = [parsed(encode(record))["schema"] for record in records]
+    assert len(parts) > 1
+    assert all(part["labels"] == [*part["descriptions"]] for part in parts)
+    assert {label: text for part in parts for label, text in part["descriptions"].items()} == described
 
 
 def test_murmur2_gives_the_values_in_kafkas_own_tests():

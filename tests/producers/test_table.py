@@ -130,3 +130,26 @@ def test_what_is_unclear_or_wrong_is_refused_with_its_cause(rows_of, text, optio
 def test_a_whole_number_saved_with_a_point_is_the_same_id(rows_of):
     rows = rows_of("a.csv", "id,size,labels\n7.0,1,a\n7.10,2,a\nv7.0,3,a\n")
     assert [row["id"] for row in rows] == ["7", "7.10", "v7.0"]
+
+
+def test_edits_have_columns_of_their_own(rows_of):
+    text = "id,text,in,out,ok\n1,t,a|b,c,\n2,t,,,yes\n3,t,,,no\n"
+    rows = rows_of("a.csv", text, add_field="in", remove_field="out", reviewed_field="ok")
+    edits = [{key: row[key] for key in row.keys() - {"id", "text", "features"}} for row in rows]
+    assert edits == [{"add": ["a", "b"], "remove": ["c"]}, {"reviewed": True}, {}]
+
+
+@pytest.mark.parametrize(
+    ("width", "message"), [(100_000, "100,000 features"), (1_000_000, "1,000,000 columns")]
+)
+def test_an_absurdly_wide_table_is_refused_before_its_columns_are_studied(
+    rows_of, monkeypatch, width, message
+):
+    monkeypatch.delattr("isoup.producers.table.reader.CsvReader.study")
+    with pytest.raises(UserError, match=message):
+        rows_of("a.csv", ",".join(f"c{i}" for i in range(width)) + "\n" + ",".join("1" * width) + "\n")
+
+
+def test_a_wide_table_of_zeros_is_read(rows_of):
+    text = ",".join(f"c{i}" for i in range(60_000)) + "\n" + "0," * 59_999 + "2\n"
+    assert rows_of("a.csv", text) == [{"id": "0", "features": {"c59999": 2}}]
