@@ -19,6 +19,10 @@ KEYWORD = inspect.Parameter.KEYWORD_ONLY
 known_options: set[str] = set()
 
 
+class ReaderLeftError(Exception):
+    """Carries a broken pipe past Typer, which would make it the status of an internal fault."""
+
+
 def command(function: Callable[..., Any]) -> Callable[..., Any]:
     """Offer each field of a dataclass parameter as an option of its own."""
     groups: dict[str, Any] = {}
@@ -34,7 +38,10 @@ def command(function: Callable[..., Any]) -> Callable[..., Any]:
     def invoke(config: Path | None, **values: Any) -> Any:
         for name, group in groups.items():
             values[name] = group(**{key: values.pop(key) for key in inspect.signature(group).parameters})
-        return function(**values)
+        try:
+            return function(**values)
+        except BrokenPipeError:
+            raise ReaderLeftError from None
 
     config = inspect.Parameter("config", KEYWORD, default=None, annotation=Config)
     parameters = [with_variable(parameter) for parameter in (*parameters, config)]

@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 import typer
 
 from isoup.learners.errors import UserError
-from isoup.pipelines.cli.commands import command
+from isoup.pipelines.cli.commands import ReaderLeftError, command
 from isoup.pipelines.cli.help_pages import Command, Group
 from isoup.pipelines.cli.terminal import printable
 
@@ -61,7 +61,7 @@ def main() -> None:
         status = fail(error.format_message())
     except UserError as error:
         status = fail(str(error))
-    except BrokenPipeError:  # as in `isoup convert FILE | head`
+    except (BrokenPipeError, ReaderLeftError):  # as in `isoup convert FILE | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 141
     except OSError as error:
