@@ -1,14 +1,20 @@
 """The steps of `isoup compare` that report to the terminal as they go."""
 
 import os
-from dataclasses import replace
+import shlex
+from collections.abc import Iterator
+from dataclasses import fields, replace
 from functools import partial
+from importlib.metadata import version
 
 from isoup.learners.errors import UserError
-from isoup.learners.settings import Task
+from isoup.learners.settings import ModelSettings, Task
+from isoup.pipelines.cli.experiment_options import LearnerOptions
 from isoup.pipelines.cli.source_options import SourceOptions
 from isoup.pipelines.cli.terminal import printable, progress_bar, say
+from isoup.pipelines.experiments.baseline import BASELINE
 from isoup.pipelines.experiments.presets import Preset
+from isoup.pipelines.experiments.protocol import Protocol
 from isoup.pipelines.experiments.runs import Data, Outcome, Run
 from isoup.pipelines.experiments.schedule import Store, execute, fingerprint
 from isoup.producers.datasets import named
@@ -39,6 +45,31 @@ def find_datasets(
         name = printable(rows.name if names.count(rows.name) == 1 else file)
         datasets.append(Data(name, digest, partial(source.open, file, task)))
     return datasets, lacking
+
+
+def method(
+    protocol: Protocol, source: SourceOptions, learners: LearnerOptions, chosen: dict[str, ModelSettings]
+) -> str:
+    """Every setting that changes a figure, whether an option, a variable or a settings file gave it."""
+    sentences = [f"Protocol: {protocol}.", f"Task: {learners.task}.", f"Seed {learners.seed}."]
+    if learners.task is Task.CLASSIFICATION:
+        usual = chosen[BASELINE].threshold
+        own = [f"; {one.threshold} for {name}" for name, one in chosen.items() if one.threshold != usual]
+        sentences.append(f"Threshold {usual}, also for the {BASELINE} baseline{''.join(own)}.")
+    if learners.assignments:
+        given = " ".join(f"--set {shlex.quote(item)}" for item in learners.assignments)
+        sentences.append(f"Every learner has {given}, unless its name says otherwise.")
+    if options := " ".join(changed_options(replace(source, data_dir=None))):
+        sentences.append(f"The data is read with {options}.")
+    return printable(" ".join([*sentences, f"All else is as isoup {version('isoup')} has it by default."]))
+
+
+def changed_options(source: SourceOptions) -> Iterator[str]:
+    for option in fields(source):
+        flag, value = f"--{option.name.replace('_', '-')}", getattr(source, option.name)
+        if value != option.default:
+            for item in value if isinstance(value, list) else [value]:
+                yield flag if item is True else f"{flag} {shlex.quote(str(item))}"
 
 
 def carry_out(runs: list[Run], store: Store, jobs: int) -> tuple[dict[tuple[str, str], Outcome], list[str]]:

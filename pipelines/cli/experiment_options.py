@@ -82,8 +82,14 @@ class LearnerOptions:
                 *(self.assignments or ()),
                 *(item for item in own if not item.startswith("threshold=")),
             ]
-            threshold = thresholds[-1] if thresholds else self.threshold or preset.threshold
-            chosen[printable(written)] = ModelOptions(
-                name, assignments, self.task, threshold, self.seed
-            ).settings()
+            threshold = thresholds[-1] if thresholds else None
+            chosen[printable(written)] = self.model(preset, name, assignments, threshold)
         return chosen
+
+    def model(
+        self, preset: Preset, name: str, assignments: list[str], threshold: str | None = None
+    ) -> ModelSettings:
+        threshold = threshold or self.threshold or preset.threshold
+        return ModelOptions(
+            learner=name, assignments=assignments, task=self.task, threshold=threshold, seed=self.seed
+        ).settings()

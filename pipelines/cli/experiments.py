@@ -8,7 +8,7 @@ import typer
 
 from isoup.learners.errors import UserError
 from isoup.learners.evaluation.measures import MEASURES
-from isoup.learners.settings import ModelSettings, Task
+from isoup.learners.settings import Task
 from isoup.pipelines.cli.experiment_options import LearnerOptions, SplitOptions, split_option
 from isoup.pipelines.cli.model_options import ModelOptions, option
 from isoup.pipelines.cli.source_options import FILE_HELP, FileArgument, SourceOptions
@@ -94,14 +94,14 @@ def compare(
         typer.Option("--output", "-o", metavar="DIR", help="For the report. Finished runs in it are reused."),
     ] = Path("comparison"),
     measure: Annotated[
-        str | None, typer.Option(help="The measure to print and draw curves of.", show_default="f1_micro")
+        str | None, typer.Option(help="The measure that decides the winner.", show_default="f1_micro")
     ] = None,
     jobs: Annotated[
         int | None, typer.Option(min=1, help="Processes to run.", show_default="all cores")
     ] = None,
 ) -> None:
     """Run learners on datasets, prequentially unless told otherwise; write tables, tests and diagrams."""
-    from isoup.pipelines.cli.comparison import carry_out, cores, find_datasets
+    from isoup.pipelines.cli.comparison import carry_out, cores, find_datasets, method
     from isoup.pipelines.experiments.runs import Run
     from isoup.pipelines.experiments.schedule import Store
 
@@ -113,7 +113,7 @@ def compare(
     datasets, lacking = find_datasets(files, preset, source, task)
     for settings in chosen.values():
         compile_kernels(settings)
-    chosen[BASELINE] = ModelSettings(MAJORITY, task=task, seed=learners.seed, threshold=0.5)
+    chosen[BASELINE] = learners.model(preset, MAJORITY, [])
     runs = [Run(data, name, settings, protocol) for data in datasets for name, settings in chosen.items()]
     outcomes, failures = carry_out(runs, Store(out), jobs or cores())
     if failures and all(name == BASELINE for _, name in outcomes):
@@ -121,12 +121,12 @@ def compare(
 
     from isoup.pipelines.experiments import formats, report
     from isoup.pipelines.experiments.tables import Tables
+    from isoup.pipelines.experiments.verdict import verdict
 
-    tables, threshold = Tables(outcomes), learners.threshold or preset.threshold
-    method = f"Protocol: {protocol}. Seed {learners.seed}." + f" Threshold {threshold}." * (
-        task is Task.CLASSIFICATION
-    )
-    report.write(out, tables, protocol, measure, [method, *lacking, *failures])
+    tables = Tables(outcomes)
+    answer, stated = verdict(tables, measure, protocol), method(protocol, source, learners, chosen)
+    report.write(out, tables, protocol, measure, [answer, stated, *lacking, *failures])
+    print(f"{answer}\n")
     if measure in tables.measures:
         print(f"{measure}\n\n{formats.plain(report.table_of(tables, measure))}\n")
     print(f"Report: {printable(str(out / 'report.html'))}")

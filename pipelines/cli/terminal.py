@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from isoup.learners.settings import ModelSettings
+from isoup.pipelines.figures import significant
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -115,4 +116,4 @@ def show_result(result: dict[str, Any], as_json: bool) -> None:
     for figures in (result["measures"], costs):
         print()
         for name, value in figures.items():
-            print(f"  {name:<18}{'-' if value is None else format(value, '.4f'):>12}")
+            print(f"  {name:<18}{significant(value, 4):>12}")

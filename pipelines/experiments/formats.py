@@ -8,6 +8,8 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
+from isoup.pipelines.figures import significant
+
 COARSE = ("average rank", "reduction_rate")
 FORMULA = re.compile(r"^(?=\s*[=+\-@])")
 MARKUP = re.compile(r"[\\`*\[\]<>|&~$@]|:(?=//)|(?<=www)\.|(?<![^\W_])_|_(?![^\W_])")
@@ -31,7 +33,7 @@ def cells(table: pd.DataFrame, escaped: Callable[[str], str] = str) -> list[list
 
     def spell(cell: Any, column: str) -> str:
         if isinstance(cell, float):
-            return "" if pd.isna(cell) else f"{cell:.{2 if column in COARSE else 4}f}"
+            return "" if pd.isna(cell) else f"{cell:.2f}" if column in COARSE else significant(cell, 4)
         return escaped(str(cell))
 
     return [list(map(spell, row, table.columns)) for row in [table.columns, *table.itertuples(index=False)]]

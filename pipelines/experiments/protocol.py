@@ -8,6 +8,11 @@ class Folds:
     count: int
     trials: int = 1
 
+    @property
+    def overlap(self) -> float:
+        """Test rows per training row, by which a test over the splits widens its error."""
+        return 1 / (self.count - 1)
+
     def __str__(self) -> str:
         return f"stratified {self.count}-fold cross-validation{repeats(self.trials)}"
 
@@ -17,12 +22,18 @@ class Holdout:
     share: float
     trials: int
 
+    @property
+    def overlap(self) -> float:
+        return self.share / (1 - self.share)
+
     def __str__(self) -> str:
         return f"stratified hold-out of {self.share:.0%}{repeats(self.trials)}"
 
 
 @dataclass(frozen=True)
 class InOrder:
+    overlap = 0.0
+
     def __str__(self) -> str:
         return "prequential (predict each row, then learn it)"
 

@@ -1,8 +1,10 @@
 """Writes a comparison: CSV files, pictures, and the same sections as Markdown and as one HTML page."""
 
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from html import escape
+from math import isfinite
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,8 +12,9 @@ import pandas as pd
 
 from isoup.pipelines.experiments import formats, pictures
 from isoup.pipelines.experiments.protocol import InOrder, Protocol
-from isoup.pipelines.experiments.significance import LEVEL
+from isoup.pipelines.experiments.significance import FEWEST_PAIRS, LEVEL, datasets_needed
 from isoup.pipelines.experiments.tables import BASELINE, COSTS, Tables, lower_is_better
+from isoup.pipelines.figures import significant
 
 PAGE = """<!doctype html>
 <html lang="en">
@@ -23,13 +26,18 @@ PAGE = """<!doctype html>
 <style>
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 70rem; margin: 2rem auto }
 html { padding: 0 1rem }
+h1 { font-size: 1.1rem; color: #555 }
 h2 { margin-top: 2.5rem; border-bottom: 1px solid #ccc }
-nav a { margin-right: 0.8rem; display: inline-block }
+p { overflow-wrap: anywhere }
+.verdict { font-size: 1.25rem; font-weight: 600 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; white-space: nowrap }
 th, td { padding: 0.15rem 0.7rem; border-bottom: 1px solid #e4e4e4 }
+th:first-child, td:first-child {
+  position: sticky; left: 0; background: #fff; padding-left: 0; white-space: normal;
+  overflow-wrap: anywhere; min-width: 8.5rem }
 strong { background: #fdf0c8 }
 img { display: block; max-width: 100%; margin: 1.5rem 0 }
-summary { cursor: pointer; color: #555 }
+summary { cursor: pointer; color: #555; padding: 0.4rem 0 }
 .left { text-align: left } .right { text-align: right } .wide { overflow-x: auto }
 </style>
 <h1>Comparison of learners</h1>
@@ -39,7 +47,7 @@ summary { cursor: pointer; color: #555 }
 class Picture(NamedTuple):
     path: str
     caption: str
-    svg: bytes
+    draw: Callable[..., bytes]  # takes `narrow`, for a phone
 
 
 class Section(NamedTuple):
@@ -49,18 +57,23 @@ class Section(NamedTuple):
     strong: pd.DataFrame | None = None
     picture: Picture | None = None
     pairs: pd.DataFrame | None = None  # Wilcoxon tests
+    folded: bool = False
 
 
 def write(folder: Path, tables: Tables, protocol: Protocol, headline: str, notes: list[str]) -> None:
+    """The first of the `notes` is the verdict."""
     pairs = tables.wilcoxon_table(tables.measures)
     parts = list(sections(tables, protocol, headline, pairs))
     sheets = {"results": tables.results, "labels": tables.labels, "curves": tables.curves}
     sheets |= {"friedman": tables.friedman_table(), "wilcoxon": pairs}
     sheets |= {f"tables/{measure}": table_of(tables, measure) for measure in tables.measures}
     files = {f"{name}.csv": formats.csv(table).encode() for name, table in sheets.items()}
-    files |= {part.picture.path: part.picture.svg for part in parts if part.picture}
-    files |= {"report.md": markdown(notes, parts).encode(), "report.html": html(notes, parts).encode()}
-    for name, content in files.items():
+    drawn = {part.picture.path: part.picture.draw() for part in parts if part.picture}
+    files |= {"report.md": markdown(notes, parts).encode(), "report.html": html(notes, parts, drawn).encode()}
+    for stale in folder.glob("pictures/*.svg"):
+        if stale.stem in tables.measures:
+            stale.unlink()
+    for name, content in (files | drawn).items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(content)
 
@@ -70,6 +83,8 @@ def table_of(tables: Tables, measure: str) -> pd.DataFrame:
 
 
 def sections(tables: Tables, protocol: Protocol, headline: str, pairs: pd.DataFrame) -> Iterator[Section]:
+    if headline in tables.measures:
+        yield measure_section(tables, headline, pairs)
     beside = [name for name in (headline, "reduction_rate", *COSTS) if name in tables.measures]
     means = pd.DataFrame({name: tables.tables[name].mean(axis=1, skipna=False) for name in beside})
     text = f"Means over the datasets. Seconds are CPU time. The {BASELINE} baseline ignores the features."
@@ -79,12 +94,13 @@ def sections(tables: Tables, protocol: Protocol, headline: str, pairs: pd.DataFr
             x_label, text = "rows seen", "Each point covers the rows since the one before."
         else:
             x_label, text = "training rows", "The first split, trained on more and more of its rows."
-        curves = pictures.learning_curves(tables.curves, headline, x_label)
+        curves = partial(pictures.learning_curves, tables.curves, headline, x_label)
         yield Section(
             "Learning curves", text, picture=Picture("pictures/curves.svg", "Learning curves", curves)
         )
-    for measure in sorted(tables.measures, key=lambda name: name not in beside):
-        yield measure_section(tables, measure, pairs[pairs["measure"] == measure].drop(columns="measure"))
+    for measure in tables.measures:
+        if measure != headline:
+            yield measure_section(tables, measure, pairs)._replace(folded=True)
 
 
 def measure_section(tables: Tables, measure: str, pairs: pd.DataFrame) -> Section:
@@ -93,18 +109,26 @@ def measure_section(tables: Tables, measure: str, pairs: pd.DataFrame) -> Sectio
     best.insert(0, "learner", False, allow_duplicates=True)
     text = f"{'Lower' if lower_is_better(measure) else 'Higher'} is better."
     if not (test := tables.friedman.get(measure)):
-        return Section(measure, f"{text} Tests need two learners and two datasets.", table, best)
-    verdict = "the learners differ" if test.p_value < LEVEL else "no difference is shown"
-    contest = tables.contests[measure]
+        return Section(
+            measure, f"{text} Tests over datasets need two learners and two datasets.", table, best
+        )
+    datasets, learners = tables.contests[measure].shape
+    if datasets < (needed := datasets_needed(learners)):
+        text += f" {datasets} datasets are too few to tell {learners} learners apart; a test takes {needed}."
+        return Section(measure, text, table, best)
     text += (
-        f" Corrected Friedman test over {len(contest)} datasets: F = {test.f_statistic:.2f},"
-        f" p = {test.p_value:.3g}, so {verdict} at the {LEVEL:.0%} level."
-        " A bar joins learners that the Nemenyi test cannot tell apart."
+        f" Friedman test over {datasets} datasets, by permutation: p = {significant(test.p_value)},"
+        f" so {'the learners differ' if test.p_value < LEVEL else 'no difference is shown'}"
+        f" at the {LEVEL:.0%} level."
     )
-    diagram = pictures.rank_diagram(list(contest.columns), test)
-    return Section(
-        measure, text, table, best, Picture(f"pictures/{measure}.svg", "Average ranks", diagram), pairs
-    )
+    section = Section(measure, text, table, best)
+    if isfinite(test.critical_difference):
+        diagram = partial(pictures.rank_diagram, list(tables.contests[measure].columns), test)
+        text += " A bar joins learners that the Nemenyi test cannot tell apart."
+        section = section._replace(picture=Picture(f"pictures/{measure}.svg", "Average ranks", diagram))
+    if datasets < FEWEST_PAIRS:
+        return section._replace(text=f"{text} Wilcoxon's test of a pair takes {FEWEST_PAIRS} datasets.")
+    return section._replace(text=text, pairs=pairs[pairs["measure"] == measure].drop(columns="measure"))
 
 
 def markdown(notes: list[str], parts: list[Section]) -> str:
@@ -120,18 +144,31 @@ def markdown(notes: list[str], parts: list[Section]) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def html(notes: list[str], parts: list[Section]) -> str:
-    links = " ".join(f'<a href="#part{at}">{part.title}</a>' for at, part in enumerate(parts))
-    blocks = [PAGE, *(f"<p>{escape(note)}</p>" for note in notes), f"<nav>{links}</nav>"]
-    for at, part in enumerate(parts):
-        blocks.append(f'<h2 id="part{at}">{part.title}</h2>\n<p>{part.text}</p>')
-        if part.table is not None:
-            blocks.append(formats.html(part.table, part.strong))
-        if part.picture:
-            data = b64encode(part.picture.svg).decode()
-            blocks.append(f'<img alt="{part.picture.caption}" src="data:image/svg+xml;base64,{data}">')
-        if part.pairs is not None:
-            significant = part.pairs.map(lambda _: False).assign(p_value=part.pairs["p_value"] < LEVEL)
-            table = formats.html(part.pairs, significant)
-            blocks.append(f"<details><summary>Wilcoxon signed-rank tests</summary>{table}</details>")
+def html(notes: list[str], parts: list[Section], drawn: dict[str, bytes]) -> str:
+    verdict, *others = map(escape, notes)
+    blocks = [PAGE, f'<p class="verdict">{verdict}</p>', *(f"<p>{note}</p>" for note in others)]
+    blocks += [f"<h2>{part.title}</h2>\n{body(part, drawn)}" for part in parts if not part.folded]
+    blocks += ["<h2>Other measures</h2>"]
+    blocks += [folded(part.title, body(part, drawn)) for part in parts if part.folded]
     return "\n".join(blocks) + "\n</html>\n"
+
+
+def body(part: Section, drawn: dict[str, bytes]) -> str:
+    blocks = [f"<p>{part.text}</p>"]
+    if part.table is not None:
+        blocks.append(formats.html(part.table, part.strong))
+    if picture := part.picture:
+        wide, narrow = (
+            f"data:image/svg+xml;base64,{b64encode(svg).decode()}"
+            for svg in (drawn[picture.path], picture.draw(narrow=True))
+        )
+        source = f'<source media="(max-width: 700px)" srcset="{narrow}">'
+        blocks.append(f'<picture>{source}<img alt="{picture.caption}" src="{wide}"></picture>')
+    if part.pairs is not None:
+        differ = part.pairs.map(lambda _: False).assign(p_value=part.pairs["p_value"] < LEVEL)
+        blocks.append(folded("Wilcoxon signed-rank tests", formats.html(part.pairs, differ)))
+    return "\n".join(blocks)
+
+
+def folded(title: str, content: str) -> str:
+    return f"<details><summary>{title}</summary>\n{content}</details>"

@@ -16,7 +16,9 @@ from isoup.pipelines.experiments.protocol import Folds, Holdout, InOrder, Protoc
 from isoup.pipelines.experiments.splits import Split
 from isoup.producers.source import Source
 
-Outcome = dict[str, Any]  # what `--json` prints, with `labels` (tp, fp, fn) and `curve` (rows, measures)
+# What `--json` prints, with `labels` (tp, fp, fn), `curve` (rows, measures) and each split's or window's
+# measures as `parts`.
+Outcome = dict[str, Any]
 FIRST_WINDOW = 200
 MOST_POINTS = 40
 SHARES = (1 / 8, 1 / 4, 1 / 2)  # of a training set, for its learning curve
@@ -61,7 +63,8 @@ def in_order(settings: ModelSettings, source: Source) -> Outcome:
         on_report=lambda report: windows.add(report["window"]),
     )
     total = {key: report["total"][key] for key in ("examples", "measures", "labels")}
-    return total | {"seconds": report["seconds"], "model_mb": report["model_mb"], "curve": windows.points()}
+    costs, curve = {key: report[key] for key in ("seconds", "model_mb")}, windows.points()
+    return total | costs | {"curve": curve, "parts": [measures for _, measures in curve]}
 
 
 def by_splits(settings: ModelSettings, dataset: Dataset, protocol: Folds | Holdout) -> Outcome:
@@ -74,7 +77,8 @@ def by_splits(settings: ModelSettings, dataset: Dataset, protocol: Folds | Holdo
         (len(part.training), one["measures"]) for part, one in zip([*smaller, parts[0]], done, strict=False)
     ]
     done = done[len(smaller) :]
-    return crossval.overall(settings.learner, done) | {"labels": merge(done)["labels"], "curve": curve}
+    details = {"labels": merge(done)["labels"], "curve": curve, "parts": [one["measures"] for one in done]}
+    return crossval.overall(settings.learner, done) | details
 
 
 class Curve:

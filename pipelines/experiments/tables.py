@@ -18,6 +18,7 @@ class Tables:
     """`outcomes` is keyed by dataset and learner, in the order to show. The baseline is in no test."""
 
     def __init__(self, outcomes: dict[tuple[str, str], Outcome]) -> None:
+        self.outcomes = outcomes
         rows, curves, labels = [], [], []
         for key, outcome in outcomes.items():
             names = dict(zip(KEYS, key, strict=True))
@@ -45,6 +46,17 @@ class Tables:
     def ranked(self, measure: str) -> pd.DataFrame:
         """[dataset, learner] with higher better, over the datasets that every learner finished."""
         table = self.tables[measure].drop(index=BASELINE, errors="ignore").T.dropna()
+        return -table if lower_is_better(measure) else table
+
+    def parts(self, dataset: str, measure: str) -> pd.DataFrame:
+        """[split or window, learner] with higher better."""
+        table = pd.DataFrame(
+            {
+                learner: pd.Series([part[measure] for part in outcome["parts"]], dtype=float)
+                for (name, learner), outcome in self.outcomes.items()
+                if name == dataset and learner != BASELINE
+            }
+        ).dropna()
         return -table if lower_is_better(measure) else table
 
     def shown(self, measure: str) -> pd.DataFrame:

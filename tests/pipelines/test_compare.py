@@ -12,6 +12,7 @@ from markdown_it import MarkdownIt
 from benchmarks.papers import TABLE_5
 from isoup.learners.model import Model
 from isoup.pipelines.cli.experiment_options import LearnerOptions
+from isoup.pipelines.experiments.baseline import MAJORITY
 from isoup.pipelines.experiments.presets import PRESETS, Paper
 from isoup.producers.datasets import named
 from isoup.producers.generate import GeneratedStream
@@ -75,6 +76,18 @@ def test_a_comparison_on_two_cores_equals_evaluate_and_is_resumed(command, isoup
     assert "Reusing 3 of 6 runs" in command("compare", *files, *LEARNERS, "--jobs", 1).err
     assert results().loc["two"].equals(first.loc["two"])
     assert (results().loc["one", "examples"] == 300).all()
+
+
+@pytest.mark.parametrize("threshold", ["auto", "0.3"])
+def test_the_baseline_has_the_stated_threshold_and_every_setting_is_stated(command, files, threshold):
+    reading = ["--shuffle", 4, "--limit", 400, "--label-delay", 10]
+    shared = [*reading, "--threshold", threshold]
+    command("compare", "one.arff", *LEARNERS, "--set", "max_mb=9", "--jobs", 1, *shared)
+    alone = json.loads(command("evaluate", "one.arff", "--learner", MAJORITY, "--json", *shared).out)
+    assert results().loc[("one", "majority"), "f1_micro"] == pytest.approx(alone["measures"]["f1_micro"])
+    page = Path("comparison/report.html").read_text()
+    assert f"Threshold {threshold}, also for the majority baseline; 0.5 for nbmlc:threshold=0.5." in page
+    assert "--set max_mb=9" in page and " ".join(map(str, reading)) in page
 
 
 def test_with_folds_it_equals_crossval(command, files):
@@ -191,8 +204,10 @@ def test_ca_wnb_reaches_the_cultural_paper(command, dataset, name, least):
 
 
 @pytest.mark.slow
-def test_on_cal500_ca_wnb_is_within_a_thousandth_of_the_majority(command, dataset):
-    options = ["--learner", "ca-wnb", "--data-dir", folder_with(dataset, ["cal500"]), "--jobs", 1]
-    command("compare", "cal500", "--paper", "cultural", *options)
-    scores = results().loc["cal500", "hamming_score"]
-    assert scores["ca-wnb"] > scores["majority"] - 0.001
+def test_on_cal500_ca_wnb_repairs_naive_bayes(command, dataset):
+    """No method beats the majority's Hamming score there, so the ranking is what shows learning."""
+    options = ["--learner", "ca-wnb", "--learner", "nbmlc", "--data-dir", folder_with(dataset, ["cal500"])]
+    command("compare", "cal500", "--paper", "cultural", "--jobs", 1, *options)
+    ours, naive, majority = (results().loc["cal500", name] for name in ("ca-wnb", "nbmlc", "majority"))
+    assert ours["hamming_score"] > max(majority["hamming_score"] - 0.001, naive["hamming_score"] + 0.18)
+    assert ours["ranking_loss"] < majority["ranking_loss"]

@@ -1,3 +1,5 @@
+from itertools import permutations, product
+
 import numpy as np
 import pytest
 from hypothesis import assume, given, settings
@@ -5,7 +7,13 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
-from isoup.pipelines.experiments.significance import cliques, friedman, nemenyi_q, wilcoxon
+from isoup.pipelines.experiments.significance import (
+    cliques,
+    datasets_needed,
+    friedman,
+    is_ahead_over_parts,
+    wilcoxon,
+)
 
 TIED = st.integers(0, 5).map(float)
 
@@ -22,14 +30,39 @@ def test_the_corrected_statistic_is_the_two_way_analysis_of_variance_of_the_rank
     between = 14 * ((ranks.mean(0) - 2.5) ** 2).sum() / 3
     residual = ((ranks - ranks.mean(0)) ** 2).sum() / 39
     assert test.f_statistic == pytest.approx(between / residual)
-    assert test.p_value == pytest.approx(stats.f.sf(between / residual, 3, 39))
+    assert test.p_value == pytest.approx(stats.f.sf(between / residual, 3, 39), abs=0.01)
     assert test.ranks == pytest.approx(ranks.mean(0))
-    assert test.critical_difference == pytest.approx(1.25, abs=0.005)  # Demšar's example of this shape
 
 
-def test_nemenyi_matches_table_5a_of_demsar():
-    published = [1.960, 2.343, 2.569, 2.728, 2.850, 2.949, 3.031, 3.102, 3.164]
-    assert [nemenyi_q(learners) for learners in range(2, 11)] == pytest.approx(published, abs=1e-3)
+@given(arrays(float, st.sampled_from([(2, 4), (3, 3), (4, 3), (7, 2)]), elements=TIED, fill=st.nothing()))
+def test_small_tables_get_the_chances_of_listing_every_shuffle(table):
+    ranks, test = stats.rankdata(-table, axis=1), friedman(table)
+    sums = np.array(list(product(*map(permutations, ranks)))).sum(axis=1)
+    assert test.p_value == pytest.approx(np.mean((sums**2).sum(1) >= (ranks.sum(0) ** 2).sum()))
+    gaps, critical = np.ptp(sums, axis=1), np.round(test.critical_difference * len(table), 6)
+    assert np.mean(gaps >= critical) < 0.05 <= np.mean(gaps >= gaps[gaps < critical].max())
+
+
+def test_with_many_datasets_nemenyi_nears_table_5a_of_demsar():
+    for learners, published in [(2, 1.960), (3, 2.343), (6, 2.850), (10, 3.164)]:
+        test = friedman(np.random.default_rng(0).random((60, learners)))
+        error = np.sqrt(learners * (learners + 1) / (6 * 60))
+        assert test.critical_difference == pytest.approx(published * error, abs=3 / 60)
+
+
+@pytest.mark.parametrize("learners", [2, 3, 4, 12])
+def test_the_datasets_needed_are_the_fewest_on_which_full_agreement_shows(learners):
+    def p_value(datasets):
+        return friedman(np.tile(np.arange(learners, dtype=float), (datasets, 1))).p_value
+
+    assert p_value(datasets_needed(learners)) < 0.05 <= p_value(datasets_needed(learners) - 1)
+
+
+@given(st.integers(0, 1000), st.integers(2, 12))
+def test_parts_that_share_nothing_get_scipys_paired_t_test(seed, count):
+    ours, theirs = np.random.default_rng(seed).standard_normal((2, count)) + np.array([[1], [0]])
+    expected = stats.ttest_rel(ours, theirs, alternative="greater").pvalue < 0.025
+    assert is_ahead_over_parts(ours, theirs, 0) == expected
 
 
 def test_full_agreement_has_its_exact_chance_and_all_ties_show_nothing():
