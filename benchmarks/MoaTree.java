@@ -1,7 +1,11 @@
 import com.yahoo.labs.samoa.instances.Instance;
 import com.yahoo.labs.samoa.instances.MultiLabelInstance;
 import com.yahoo.labs.samoa.instances.Prediction;
+import java.io.IOException;
 import java.lang.management.ManagementFactory;
+import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import moa.classifiers.multilabel.trees.ISOUPTree;
@@ -9,10 +13,10 @@ import moa.streams.MultiTargetArffFileStream;
 
 /**
  * Runs MOA's ISOUPTree prequentially, after a warm-up. Arguments: ARFF file, label columns, rows, repeats,
- * and "rt" or "mt". Each run prints its thread's CPU seconds, its wall seconds and micro-F1 at 0.5.
+ * "rt" or "mt", and a file for the scores. Each run prints its thread's CPU seconds and its wall seconds.
  */
 public class MoaTree {
-    public static void main(String[] arguments) {
+    public static void main(String[] arguments) throws IOException {
         var stream = new MultiTargetArffFileStream(arguments[0], arguments[1]);
         stream.prepareForUse();
         List<Instance> rows = new ArrayList<>();
@@ -20,13 +24,15 @@ public class MoaTree {
             rows.add(stream.nextInstance().getData());
         }
         boolean regressionTree = arguments[4].equals("rt");
-        run(stream, rows.subList(0, Math.min(rows.size(), 1500)), regressionTree);
+        var file = Path.of(arguments[5]);
+        run(stream, rows.subList(0, Math.min(rows.size(), 1500)), regressionTree, file);
         for (int repeat = 0; repeat < Integer.parseInt(arguments[3]); repeat++) {
-            System.out.println(run(stream, rows, regressionTree));
+            System.out.println(run(stream, rows, regressionTree, file));
         }
     }
 
-    static String run(MultiTargetArffFileStream stream, List<Instance> rows, boolean regressionTree) {
+    static String run(MultiTargetArffFileStream stream, List<Instance> rows, boolean regressionTree, Path file)
+            throws IOException {
         var tree = new ISOUPTree();
         tree.regressionTreeOption.setValue(regressionTree);
         tree.prepareForUse();
@@ -41,16 +47,14 @@ public class MoaTree {
         cpu = clock.getCurrentThreadCpuTime() - cpu;
         wall = System.nanoTime() - wall;
 
-        double hits = 0, claims = 0;
-        for (int index = 0; index < rows.size(); index++) {
-            for (int label = 0; label < rows.get(index).numOutputAttributes(); label++) {
-                Prediction prediction = predictions.get(index);
-                int tagged = prediction != null && prediction.getVote(label, 1) >= 0.5 ? 1 : 0;
-                double truth = rows.get(index).valueOutputAttribute(label);
-                hits += tagged * truth;
-                claims += tagged + truth;
+        int labels = rows.get(0).numOutputAttributes();
+        var scores = ByteBuffer.allocate(Float.BYTES * rows.size() * labels);
+        for (Prediction prediction : predictions) {
+            for (int label = 0; label < labels; label++) {
+                scores.putFloat(prediction == null ? 0 : (float) prediction.getVote(label, 1));
             }
         }
-        return "run " + cpu / 1e9 + " " + wall / 1e9 + " " + 2 * hits / claims;
+        Files.write(file, scores.array());
+        return "run " + cpu / 1e9 + " " + wall / 1e9;
     }
 }

@@ -22,23 +22,26 @@ def against_moa(data_dir: Path | None, repeats: int, rows: int) -> None:
     for name in (*TEXT_SETS, "yeast", "scene"):
         contest = Contest(*load(name, data_dir, limit=rows))
         for kind in ("mt", "rt"):
-            (ours,) = in_turn(repeats, partial(contest.ours, f"isoup-{kind}", 0.5))
+            (ours,) = in_turn(repeats, partial(contest.ours, f"isoup-{kind}"))
             table.append(
-                [name, f"isoup-{kind}", *versus(contest, ours, moa(name, data_dir, rows, repeats, kind))]
+                [name, f"isoup-{kind}", *versus(contest, ours, moa(contest, name, data_dir, repeats, kind))]
             )
-    print_table("The paper's trees and MOA's ISOUPTree, at threshold 0.5", ["Set", "Tree", *HEADER], table)
+    print_table("The paper's trees and MOA's ISOUPTree", ["Set", "Tree", *HEADER], table)
 
 
 def against_vowpal_wabbit(data_dir: Path | None, repeats: int, rows: int) -> None:
-    table, bags = [], []
+    table, parsing, bags = [], [], []
     for name in TEXT_SETS:
         contest = Contest(*load(name, data_dir))
         outcomes = in_turn(repeats, partial(contest.ours, "isoup"), contest.vowpal_wabbit)
         table.append([name, *versus(contest, *outcomes)])
+        outcomes = in_turn(repeats, contest.ours_from_names, partial(contest.vowpal_wabbit, parsing=True))
+        parsing.append([name, *versus(contest, *outcomes)[:-2]])
         outcomes = in_turn(repeats, partial(contest.ours, "isoup-mt"), partial(contest.ours, "bag-mt"))
         one, bag = (seconds.cpu for seconds, _ in outcomes)
         bags.append([name, rate(len(contest.rows), one), rate(len(contest.rows), bag), f"{bag / one:.1f} ×"])
-    print_table("`isoup` and Vowpal Wabbit", ["Set", *HEADER], table)
+    print_table("`isoup` and Vowpal Wabbit, each on rows prepared in its own form", ["Set", *HEADER], table)
+    print_table("`isoup` from named features, Vowpal Wabbit from text lines", ["Set", *HEADER[:-2]], parsing)
     print_table("`bag-mt` and one tree", ["Set", "`isoup-mt`, rows/s CPU", "`bag-mt`", "Time"], bags)
 
 

@@ -1,10 +1,11 @@
-"""Predict + learn by each contestant. Each is given its rows in its own form, outside the clock.
+"""Predict + learn by each contestant, which returns its times and its micro-F1.
 
-A contestant returns its times and its micro-F1. All but MOA and River's iSOUP get our `auto` threshold.
+A peer gets its fastest usage that gives the same scores, and the decision rule that suits it best.
 """
 
 import subprocess
 import tempfile
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ from isoup.producers.datasets import catalogue
 from isoup.producers.textfile import TextFile
 
 Outcome = tuple[Seconds, float]
+PARSED_AT_ONCE = 64  # Vowpal Wabbit's examples are large, and slow it down once they leave the CPU's cache
 
 
 class Contest:
@@ -37,6 +39,16 @@ class Contest:
         Threshold(threshold).apply(np.asarray(scores, np.float32), self.truth, modes, decisions)
         return float(2 * self.truth[decisions].sum() / (decisions.sum() + self.truth.sum()))
 
+    def tuned_f1(self, scores: NDArray[np.float32]) -> float:
+        """The best in hindsight of six rules: our `auto` threshold or 0.5, on three forms of the scores."""
+        scores = np.nan_to_num(np.asarray(scores, np.float32)).clip(0, 1)
+        with_best = scores.copy()
+        with_best[np.arange(len(scores)), scores.argmax(axis=1)] = 1
+        shares = scores / (scores.sum(axis=1, keepdims=True) + 1e-9)
+        return max(
+            self.micro_f1(form, rule) for form in (scores, with_best, shares) for rule in ("auto", 0.5)
+        )
+
     def ours(self, learner: str, threshold: str | float = "auto") -> Outcome:
         """In batches of the size that a stream uses."""
         model = Model(ModelSettings(learner))
@@ -46,13 +58,18 @@ class Contest:
         seconds, scores = timed(lambda: [model.learner.process(batch).scores for batch in batches])
         return seconds, self.micro_f1(np.concatenate(scores), threshold)
 
-    def vowpal_wabbit(self) -> Outcome:
-        from vowpalwabbit import Workspace
+    def ours_from_names(self) -> Outcome:
+        """Looking up the features' names and choosing the labels are on the clock too."""
+        model = Model(ModelSettings())
+        model.add_labels(self.labels)
+        batches = [self.rows[start : start + WEIGH_EVERY] for start in range(0, len(self.rows), WEIGH_EVERY)]
+        seconds, _ = timed(lambda: list(map(model.process, batches)))
+        return seconds, np.nan
 
-        options = f"--multilabel_oaa {len(self.labels)} --probabilities --loss_function logistic --quiet"
-        model = Workspace(options)
+    @cached_property
+    def vowpal_lines(self) -> list[str]:
         columns: dict[str, int] = {}
-        lines = [
+        return [
             ",".join(map(str, np.flatnonzero(truth)))
             + " | "
             + " ".join(
@@ -62,15 +79,35 @@ class Contest:
             for row, truth in zip(self.rows, self.truth, strict=True)
         ]
 
-        def step(line: str) -> list[float]:
-            example = model.example(line)  # predict(str) would return stale scores
-            scores = model.predict(example)
-            model.learn(example)
-            model.finish_example(example)
-            return scores
+    def vowpal_wabbit(self, parsing: bool = False) -> Outcome:
+        """`learn` leaves the scores from before the update, so no `predict` is needed.
 
-        seconds, scores = timed(lambda: list(map(step, lines)))
-        return seconds, self.micro_f1(scores)
+        These bindings are quicker than their Python wrappers, and than its own driver on a cache file.
+        """
+        from pylibvw import example, vw
+        from vowpalwabbit import Workspace
+
+        options = f"--multilabel_oaa {len(self.labels)} --probabilities --loss_function logistic --quiet"
+        model, scores, times = Workspace(options), [], []
+
+        def parse_and_learn(lines: list[str]) -> None:
+            for line in lines:
+                vw.learn(model, parsed := example(model, 0, line))
+                scores.append(parsed.get_scalars())
+                vw._finish_example(model, parsed)
+
+        def learn(examples: list[example]) -> None:
+            for parsed in examples:
+                vw.learn(model, parsed)
+                scores.append(parsed.get_scalars())
+
+        for start in range(0, len(self.rows), PARSED_AT_ONCE):
+            lines = self.vowpal_lines[start : start + PARSED_AT_ONCE]
+            examples = [] if parsing else [example(model, 0, line) for line in lines]
+            times.append(timed(partial(parse_and_learn, lines) if parsing else partial(learn, examples))[0])
+            for parsed in examples:
+                vw._finish_example(model, parsed)
+        return Seconds(*map(sum, zip(*times, strict=True))), self.tuned_f1(scores)
 
     def one_by_one(self, model: object, predict: str) -> tuple[Seconds, list[dict]]:
         truths = [dict(zip(self.labels, truth, strict=True)) for truth in self.truth.astype(bool).tolist()]
@@ -96,28 +133,30 @@ class Contest:
         model = multioutput.PerOutputClassifier(linear_model.LogisticRegression())
         seconds, answers = self.one_by_one(model, "predict_proba_one")
         scores = [{label: odds[True] for label, odds in answer.items()} for answer in answers]
-        return seconds, self.micro_f1(self.table(scores))
+        return seconds, self.tuned_f1(self.table(scores))
 
     def river_isoup(self) -> Outcome:
         from river import tree
 
         seconds, answers = self.one_by_one(tree.ISOUPTreeRegressor(), "predict_one")
-        return seconds, self.micro_f1(self.table(answers).clip(0, 1), 0.5)
+        return seconds, self.tuned_f1(self.table(answers))
 
 
-def moa(name: str, data_dir: Path | None, rows: int, repeats: int, kind: str) -> Outcome:
+def moa(contest: Contest, name: str, data_dir: Path | None, repeats: int, kind: str) -> Outcome:
     """MOA reads the published file."""
     from jgo.maven import MavenContext
 
     jar = MavenContext().project("nz.ac.waikato.cms.moa", "moa").at_version("2024.07.0").artifact().resolve()
     dataset = catalogue()[name]
     before = dataset.features if labels_come_last(dataset) else 0
-    with tempfile.NamedTemporaryFile("w", suffix=".arff") as plain:
+    with tempfile.NamedTemporaryFile("w", suffix=".arff") as plain, tempfile.NamedTemporaryFile() as votes:
         plain.writelines(TextFile(dataset.fetch(data_dir)[0]).lines)
         plain.flush()
         columns = f"{before + 1}-{before + dataset.labels}"
         driver = Path(__file__).with_name("MoaTree.java")
-        command = ["java", "-Xmx8g", "-cp", jar, driver, plain.name, columns, str(rows), str(repeats), kind]
+        arguments = plain.name, columns, str(len(contest.rows)), str(repeats), kind, votes.name
+        command = ["java", "-Xmx8g", "-cp", jar, driver, *arguments]
         printed = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+        f1 = contest.tuned_f1(np.fromfile(votes.name, ">f4").reshape(contest.truth.shape))
     runs = [map(float, line.split()[1:]) for line in printed.splitlines() if line.startswith("run ")]
-    return typical((Seconds(cpu, wall), f1) for cpu, wall, f1 in runs)
+    return typical((Seconds(*seconds), f1) for seconds in runs)

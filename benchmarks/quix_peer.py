@@ -1,7 +1,8 @@
 """Our job in Quix Streams and Vowpal Wabbit, exactly-once: `python quix_peer.py BROKERS TOPIC`.
 
 It runs in an environment of its own (quixstreams, vowpalwabbit, orjson), as Quix pins an older Kafka client.
-It does less than a worker: no record checks, late labels or snapshots, a fixed threshold, and one measure.
+It does less than a worker: no record checks, late labels or snapshots, and one measure. It tags the best
+label and any other at 0.5, which on 20NG is the best of the rules in `peers.py`.
 Given a broker's address, Quix talks to that broker alone.
 """
 
@@ -9,6 +10,7 @@ import sys
 import tempfile
 from collections import Counter
 
+from pylibvw import example, vw
 from quixstreams import Application
 from vowpalwabbit import Workspace
 
@@ -37,13 +39,14 @@ class Tagger:
             columns[name] if value == 1 else f"{columns[name]}:{value}"
             for name, value in record["features"].items()
         ]
-        example = self.model.example(
-            f"{','.join([self.numbers[label] for label in truth])} | {' '.join(terms)}"
-        )
-        scores = dict(zip(self.labels, self.model.predict(example), strict=True))
-        self.model.learn(example)
-        self.model.finish_example(example)
-        labels = [label for label, score in scores.items() if score >= 0.5]
+        line = f"{','.join([self.numbers[label] for label in truth])} | {' '.join(terms)}"
+        vw.learn(
+            self.model, parsed := example(self.model, 0, line)
+        )  # leaves the scores from before it learnt
+        values = parsed.get_scalars()
+        vw._finish_example(self.model, parsed)
+        scores, cut = dict(zip(self.labels, values, strict=True)), min(max(values), 0.5)
+        labels = [label for label, score in scores.items() if score >= cut]
         self.counts["rows"] += 1
         self.counts["hits"] += len(set(labels).intersection(truth))
         self.counts["sizes"] += len(labels) + len(truth)
