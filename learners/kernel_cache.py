@@ -3,14 +3,17 @@
 import hashlib
 import inspect
 import logging
+import pickle
 import re
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache, NullCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 
 ROOT = Path(__file__).parents[2]  # the folder that holds `isoup`
 # A tenth of the time that `ast` would take at every start. A test holds it against the real import graph.
@@ -29,15 +32,34 @@ class DiskCache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        # numba compares the version before it reads the rest, which may name classes that are gone.
-        checked = numba.config.BOUNDSCHECK  # type: ignore[attr-defined]
-        self._cache_file._version = numba.__version__, checked, stamp(Path(inspect.getfile(function)))
+        version = numba.__version__, stamp(Path(inspect.getfile(function)))
+        self._cache_file = Entries(self._cache_path, self._impl.filename_base, version)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         try:
             super().save_overload(sig, data)
         except OSError:  # such as a full disk
             _warn()
+
+
+class Entries(IndexDataCacheFile):
+    """A whole file for each signature. With numba's index, processes that start together can mix them up."""
+
+    def load(self, key: Any) -> Any:
+        with suppress(OSError, EOFError, pickle.UnpicklingError), self.path(key).open("rb") as file:
+            # The stamp comes first, since the rest of a stale file may name classes that are gone.
+            if pickle.load(file) == self._source_stamp and pickle.load(file) == key:
+                return pickle.load(file)
+        return None
+
+    def save(self, key: Any, data: Any) -> None:
+        with self._open_for_write(self.path(key)) as file:
+            file.writelines(map(self._dump, (self._source_stamp, key, data)))
+
+    def path(self, key: Any) -> Path:
+        signature, machine, _ = key
+        kind = list(map(str, signature)), machine, numba.config.BOUNDSCHECK  # type: ignore[attr-defined]
+        return Path(self._data_path(self._data_name(zlib.crc32(repr(kind).encode()))))
 
 
 class NoCache(NullCache):

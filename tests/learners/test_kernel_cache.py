@@ -71,6 +71,13 @@ def test_a_cache_that_names_a_class_which_is_gone_is_replaced(folder):
     assert run(folder) == ("1 compiled", "")
 
 
+def test_a_cut_off_cache_file_is_replaced(folder):
+    run(folder)
+    for path in folder.parent.parent.glob("cache/*/*"):
+        path.write_bytes(path.read_bytes()[:-100])
+    assert [run(folder), run(folder)] == [("1 compiled", ""), ("1 reused", "")]
+
+
 def test_without_a_writable_folder_kernels_run_and_the_remedy_is_named_once(folder):
     blocked = folder / "__pycache__"
     blocked.touch()
