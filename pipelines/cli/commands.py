@@ -1,6 +1,7 @@
 """Turns a function into a command with shared option groups, `ISOUP_*` variables and `--config`."""
 
 import inspect
+import os
 import tomllib
 from collections.abc import Callable
 from copy import copy
@@ -61,6 +62,13 @@ def with_variable(parameter: inspect.Parameter) -> inspect.Parameter:
         option = copy(option)
         option.envvar, option.metavar = f"ISOUP_{name.upper()}", option.metavar or placeholder(kind)
     return parameter.replace(kind=KEYWORD, annotation=Annotated[kind, option])
+
+
+def forget_service_links() -> None:
+    """For a Service named isoup, Kubernetes sets ISOUP_PORT=tcp://..., which is not meant for `--port`."""
+    for name, value in list(os.environ.items()):
+        if name.startswith("ISOUP_") and name.endswith("_PORT") and value.startswith("tcp://"):
+            del os.environ[name]
 
 
 def read_config(context: typer.Context, path: Path | None) -> None:

@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 import typer
 
 from isoup.learners.errors import UserError
-from isoup.pipelines.cli.commands import ReaderLeftError, command
+from isoup.pipelines.cli.commands import ReaderLeftError, command, forget_service_links
 from isoup.pipelines.cli.help_pages import Command, Group
 from isoup.pipelines.cli.terminal import printable
 
@@ -54,6 +54,7 @@ def add(app: typer.Typer, name: str, panel: str | None = None) -> None:
 
 def main() -> None:
     gc.set_threshold(50_000)  # reference counts free records and models, so most searches find nothing
+    forget_service_links()
     try:
         status = build()(sys.argv[1:] or ["--help"], prog_name="isoup", standalone_mode=False)
         sys.stdout.flush()
