@@ -6,7 +6,7 @@ DATA ?=
 # Quix Streams pins an older confluent-kafka than ours, so it has an environment of its own.
 QUIX = $(VENV)/quix/bin/python
 
-.PHONY: run install lint test slow chaos bench constraints
+.PHONY: run install lint test bounds package slow chaos bench constraints
 
 run: $(VENV)/.isoup  ## The whole pipeline on a generated sample, or on FILE=...
 	$(BIN)/isoup run $(FILE)
@@ -21,6 +21,13 @@ lint: $(VENV)/.dev
 
 test: $(VENV)/.dev
 	$(BIN)/pytest
+
+bounds: $(VENV)/.dev  ## The kernels' tests, compiled afresh with every index checked
+	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$$cache \
+		$(BIN)/pytest tests/learners tests/producers -m 'not kafka and not slow' --timeout 900
+
+package: $(VENV)/.dev  ## Every way to install gives the same files, and they run the main job
+	.ci/package $(BIN)/uv
 
 slow chaos: $(VENV)/.dev  ## Long accuracy and scale tests; long fault tests
 	$(BIN)/pytest -m $@

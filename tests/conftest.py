@@ -18,6 +18,17 @@ pytest.register_assert_rewrite("tests.fixtures")
 pytest_plugins = [f"tests.fixtures.{path.stem}" for path in sorted(ROOT.glob("tests/fixtures/*.py"))]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail a test that lacks a dataset or a tool")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--no-skips") and reporter and reporter.stats.get("skipped"):
+        reporter.write_line("\nFAILED: --no-skips was given, and tests were skipped", red=True)
+        session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+
 @pytest.fixture(scope="session")
 def dataset():
     """The path of a public dataset; skips the test if it is absent."""
