@@ -13,10 +13,12 @@ tests:
       - {series: 'isoup_records_total{stream="healthy", kind="untagged"}', values: 0+300x180}
       - {series: 'isoup_stream_measure{stream="healthy", measure="f1_micro", span="recent"}', values: 0.66x180}
       - {series: 'isoup_stream_measure{stream="healthy", measure="f1_micro", span="total"}', values: 0.7x180}
-      - {series: 'isoup_report_timestamp_seconds{stream="healthy", partition="0"}', values: 0+60x180}
+      - {series: 'isoup_stale{stream="healthy"}', values: 0x172 1x1 0x5}
 
       - {series: 'isoup_lag{stream="idle", agent="learn"}', values: 0x180}
       - {series: 'isoup_records_total{stream="idle", kind="predicted"}', values: 7x180}
+      - {series: 'isoup_report_timestamp_seconds{stream="idle", partition="0"}', values: 0x180}
+      - {series: 'isoup_stale{stream="idle"}', values: 0x180}
 
       - {series: 'isoup_lag{stream="behind", agent="learn"}', values: 0x120 0+2000x59}
       - {series: 'isoup_lag{stream="behind", agent="labelsets"}', values: 0x120 0+100x59}
@@ -30,8 +32,7 @@ tests:
       - {series: 'isoup_stream_measure{stream="worse", measure="f1_micro", span="recent"}', values: 0.7x120 0.5x59}
       - {series: 'isoup_stream_measure{stream="worse", measure="f1_micro", span="total"}', values: 0.7x180}
 
-      - {series: 'isoup_report_timestamp_seconds{stream="stale", partition="0"}', values: 0+60x180}
-      - {series: 'isoup_report_timestamp_seconds{stream="stale", partition="1"}', values: 0+60x120 7200x59}
+      - {series: 'isoup_stale{stream="stale"}', values: 0x120 1x59}
 
       - {series: 'isoup_records_total{stream="untagged", kind="predicted"}', values: 0+100x180}
       - {series: 'isoup_records_total{stream="untagged", kind="untagged"}', values: 0+5x120 600+40x59}

@@ -42,11 +42,11 @@ groups:
           summary: "Recent micro-F1 of {{ $labels.stream }} is over a tenth below its total."
 
       - alert: IsoupMetricsStale
-        expr: time() - min by (stream) (isoup_report_timestamp_seconds) > 120
-        for: 3m
+        expr: isoup_stale == 1
+        for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "A partition of {{ $labels.stream }} has stopped reporting. Check the workers."
+          summary: "Reports of {{ $labels.stream }} have stopped: workers are missing, or stuck."
 
       - alert: IsoupMonitorBlind
         expr: isoup_kafka_up == 0 or absent(isoup_kafka_up)

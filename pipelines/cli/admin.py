@@ -26,12 +26,11 @@ def topics(
 ) -> None:
     """Print the topics, settings and ACLs that a stream needs, as a script. Contacts no broker."""
     from isoup.pipelines.runtime.kafka.rights import requirements, script
-    from isoup.pipelines.runtime.kafka.topics import ROUTE_AGENTS, Stream, topic_name
+    from isoup.pipelines.runtime.kafka.topics import Stream, topic_name
 
     if not principal.isprintable():
         raise UserError("--principal: write a name such as User:isoup")
-    given = zip(ROUTE_AGENTS, (input_topic, labels_topic), strict=True)
-    sources = {agent: topic_name(topic) for agent, topic in given if topic}
+    sources = [topic_name(topic) for topic in (input_topic, labels_topic) if topic]
     needs = requirements(Stream(name), partitions or 1, sources, replicas)
     print(json.dumps(needs) if as_json else "\n".join(script(needs, kafka.cluster().brokers, principal)))
 
@@ -43,6 +42,9 @@ def reset(
     routes: Annotated[
         bool, typer.Option("--routes", help="Also forget how far your own topics have been read.")
     ] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help="As --routes, and also delete NAME.examples: all of the stream.")
+    ] = False,
 ) -> None:
     """Delete a stream's models and outputs, so that it learns again from its input."""
     from isoup.pipelines.runtime.kafka.reset import Reset
@@ -50,12 +52,16 @@ def reset(
 
     stream = Stream(name)
     admin = kafka.cluster().connect()
-    plan = Reset.plan(admin, stream, routes)
+    plan = Reset.plan(admin, stream, routes, everything)
     if not plan.topics and not plan.groups:
         say(f"Stream {name} has nothing to delete.")
         return
     print(*(f"topic {x}" for x in plan.topics), *(f"group {x}" for x in plan.groups), sep="\n", flush=True)
     if not yes:
-        raise UserError(f"nothing was deleted; add --yes to delete the above ({stream.examples} is kept)")
+        kept = "" if everything else f" ({stream.examples} is kept)"
+        raise UserError(f"nothing was deleted; add --yes to delete the above{kept}")
     plan.apply(admin)
-    say(f"Deleted. {stream.examples} is kept, and the next worker learns from its start.")
+    if everything:
+        say("Deleted. Your own topics, and model files that were exported, are as they were.")
+    else:
+        say(f"Deleted. {stream.examples} is kept, and the next worker learns from its start.")

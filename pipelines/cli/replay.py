@@ -49,7 +49,7 @@ def replay(
     partitions = ensure_topics(cluster, stream, partitions, input_only=True)
     if append:
         source.first_id = first_free_id(cluster, stream, partitions)
-    elif holds_records(cluster, stream, partitions):
+    elif holds_records(cluster, stream):
         raise UserError(f"topic {stream.examples} already holds records; use --append or another --stream")
     with progress_bar() as bar:
         line = bar.add_task("Sending", total=1)
@@ -74,31 +74,32 @@ def send(
     from confluent_kafka import KafkaException
 
     from isoup.pipelines.runtime.kafka.admin import explain
-    from isoup.pipelines.runtime.kafka.cluster import QUIET
     from isoup.producers.replay import replay
 
-    config = {**cluster.confluent(), "logger": QUIET}
+    config = cluster.confluent()
     try:
         return replay(source.records(), config, stream.examples, partitions, rate, on_progress)
     except KafkaException as failure:
         raise explain(failure.args[0], f"write to topic {stream.examples}") from None
 
 
-def holds_records(cluster: "Cluster", stream: "Stream", partitions: int) -> bool:
-    from isoup.pipelines.runtime.kafka.lag import extents
+def holds_records(cluster: "Cluster", stream: "Stream") -> bool:
+    from isoup.pipelines.runtime.log import Interrupted
+    from isoup.pipelines.runtime.reader import KafkaReader
 
-    places = [(stream.examples, partition) for partition in range(partitions)]
-    return any(extents(cluster.connect(), places).values())
+    try:
+        return any(KafkaReader(cluster, stream.group("replay")).extents(stream.examples))
+    except Interrupted as error:
+        raise UserError(str(error)) from None
 
 
 def first_free_id(cluster: "Cluster", stream: "Stream", partitions: int) -> int:
     from confluent_kafka import KafkaException
 
     from isoup.pipelines.runtime.kafka.admin import explain
-    from isoup.pipelines.runtime.kafka.cluster import QUIET
     from isoup.producers.history import next_id
 
-    config = {**cluster.confluent(), "logger": QUIET, "group.id": stream.group("replay")}
+    config = {**cluster.confluent(), "group.id": stream.group("replay")}
     try:
         return next_id(config, stream.examples, partitions)
     except KafkaException as failure:

@@ -35,16 +35,17 @@ def worker(
     ] = None,
 ) -> None:
     """Run a stream's agents until stopped. Start more workers, anywhere, to share the work."""
-    from isoup.pipelines.runtime.kafka.topics import Stream
+    from isoup.pipelines.runtime.kafka.topics import ROUTE, Stream, ensure_topics
 
     stream, settings, cluster = Stream(name), model.settings(), kafka.cluster()
     sources, since, mapping = inputs.sources(stream), inputs.since(), fields.mapping()
-    chosen = process.chosen(list(sources))
+    chosen = process.chosen(bool(sources))
 
     from isoup.learners.model import Model
     from isoup.learners.model_file import read_model
-    from isoup.pipelines.runtime.agents import learn_agent, output_agents, route_agents
-    from isoup.pipelines.runtime.kafka.sources import ensure_stream
+    from isoup.pipelines.runtime.agents import AnyAgent, RouteAgent, learn_agent, output_agents
+    from isoup.pipelines.runtime.reader import KafkaReader
+    from isoup.pipelines.runtime.routing.options import check_options, stored_options
     from isoup.pipelines.runtime.worker import Worker
     from isoup.pipelines.stages.learn import LearnSettings
     from isoup.pipelines.stages.route import RouteSettings
@@ -55,11 +56,13 @@ def worker(
     if "learn" in chosen:  # refuse now a model that could not be made or saved later
         (read_model(warm_start, settings) if warm_start else Model(settings)).state()
 
-    count = ensure_stream(cluster, stream, partitions, sources)
-    agents = [
+    count = ensure_topics(cluster, stream, partitions, sources=sources.values())
+    routing = RouteSettings(stream.examples, count, mapping, settings.task)
+    route = RouteAgent(stream, sources, routing, since, inputs.change_fields)
+    agents: list[AnyAgent] = [
         learn_agent(stream, LearnSettings(settings, hold.settings(), warm_start)),
         *output_agents(stream, window, top),
-        *route_agents(stream, sources, RouteSettings(stream.examples, count, mapping, settings.task), since),
+        *([route] if sources else []),
     ]
     agents = [replace(agent, skip_lost=process.skip_lost) for agent in agents if agent.name in chosen]
 
@@ -67,7 +70,14 @@ def worker(
         if "learn" in chosen:
             compile_kernels(settings)
 
-    run_and_exit(lambda: Worker(cluster, agents).run(process.health_host, process.health_port, prepare))
+    def run() -> None:
+        reader = KafkaReader(cluster, stream.group("reader"))
+        # Checked here too, or a worker that stands by would be refused only when it is needed.
+        if (sources or ROUTE in chosen) and (stored := stored_options(reader, stream)):
+            check_options(stored, route)
+        Worker(cluster, reader, agents).run(process.health_host, process.health_port, prepare)
+
+    run_and_exit(run)
 
 
 def run_and_exit(run: Callable[[], None]) -> None:

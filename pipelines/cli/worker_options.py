@@ -31,9 +31,17 @@ class InputOptions:
             help="Where a new stream starts in your topics. TIME is ISO 8601, in UTC if it has no zone.",
         ),
     ] = "earliest"
+    change_fields: Annotated[
+        bool,
+        option(
+            "--change-fields",
+            help="Replace the stream's field options, or stop reading a topic. Without it, options that "
+            "differ from the stream's are refused.",
+        ),
+    ] = False
 
     def sources(self, stream: "Stream") -> dict[str, str]:
-        """The user's topic for each route agent."""
+        """The user's topic for each role."""
         given = {"route": self.input_topic, "route-labels": self.labels_topic}
         sources = {agent: topic for agent, topic in given.items() if topic}
         if len(set(sources.values())) < len(sources):
@@ -91,12 +99,12 @@ class ProcessOptions:
         ),
     ] = 0
 
-    def chosen(self, routes: list[str]) -> list[str]:
-        from isoup.pipelines.runtime.kafka.topics import AGENTS
+    def chosen(self, routed: bool) -> list[str]:
+        from isoup.pipelines.runtime.kafka.topics import AGENTS, ROUTE
 
         names = {name.strip().lower() for item in self.agents or () for name in item.split(",")} - {""}
-        if unknown := names - {*AGENTS, "route"}:
+        if unknown := names - {*AGENTS, ROUTE}:
             raise UserError(f"--agents {min(unknown)}: choose from {', '.join(AGENTS)}, route")
-        if "route" in names and not routes:
+        if ROUTE in names and not routed:
             raise UserError("--agents route needs --input-topic or --labels-topic")
-        return [name for name in (*AGENTS, *routes) if not names or name.split("-")[0] in names]
+        return [name for name in (*AGENTS, ROUTE) if not names or name in names]

@@ -9,6 +9,8 @@ from isoup.pipelines.monitor.watch import Status
 
 HELP = {
     "kafka_up": "1 if the monitor reaches the cluster.",
+    "stale": "1 if reports have stopped, and workers are missing or input waits.",
+    "workers": "Workers in an agent's group.",
     "lag": "Offsets that an agent has yet to read.",
     "stream_measure": "A measure over all partitions, recent or total.",
     "weakest_label": "Recent figures of the ten weakest labels.",
@@ -50,6 +52,9 @@ def exposition(status: Status) -> bytes:
 
 def samples(status: Status) -> Iterator[Sample]:
     yield "kafka_up", status["state"] != "unreachable", {}
+    yield "stale", status["state"] == "stale", {}
+    for agent, count in status["workers"].items():
+        yield "workers", count, {"agent": agent}
     for agent, lag in status["lag"].items():
         yield "lag", lag, {"agent": agent}
     if merged := status["merged"]:

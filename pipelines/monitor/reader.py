@@ -10,7 +10,7 @@ from confluent_kafka import Consumer, KafkaError, TopicPartition
 
 from isoup.learners.errors import UserError
 from isoup.pipelines.runtime.kafka.admin import DENIALS, explain
-from isoup.pipelines.runtime.kafka.cluster import QUIET, Cluster
+from isoup.pipelines.runtime.kafka.cluster import Cluster
 from isoup.pipelines.runtime.kafka.topics import Stream
 from isoup.pipelines.stages.contract import METRICS_VERSION
 
@@ -43,7 +43,6 @@ class MetricsReader:
             "fetch.queue.backoff.ms": 10,
             "max.partition.fetch.bytes": 256 << 10,
             "queued.max.messages.kbytes": 1024,
-            "logger": QUIET,
         }
         self._consumer = Consumer({**cluster.confluent(), **settings})
 

@@ -8,11 +8,12 @@ from collections.abc import Callable, Collection
 from functools import partial
 
 from isoup.learners.errors import UserError
-from isoup.pipelines.runtime.agents import Agent
+from isoup.pipelines.runtime.agents import AnyAgent, RouteAgent
 from isoup.pipelines.runtime.kafka.cluster import Cluster
 from isoup.pipelines.runtime.lease import Lease, Terms
-from isoup.pipelines.runtime.log import Interrupted
+from isoup.pipelines.runtime.log import Interrupted, Place
 from isoup.pipelines.runtime.reader import KafkaReader
+from isoup.pipelines.runtime.routing.task import RouteTask
 from isoup.pipelines.runtime.task import Task
 from isoup.pipelines.runtime.writer import KafkaWriter
 
@@ -28,9 +29,15 @@ logger = logging.getLogger(__name__)
 
 class Crew:
     def __init__(
-        self, agent: Agent, cluster: Cluster, reader: KafkaReader, fail: Callable[[Exception], None]
+        self,
+        agent: AnyAgent,
+        cluster: Cluster,
+        reader: KafkaReader,
+        fail: Callable[[Exception], None],
+        admit: Callable[[str, int], None],
     ) -> None:
-        self.agent, self.cluster, self.reader, self.fail = agent, cluster, reader, fail
+        """`admit` raises if the worker cannot run so many tasks of an agent."""
+        self.agent, self.cluster, self.reader, self.fail, self.admit = agent, cluster, reader, fail, admit
         self.leases: dict[int, Lease] = {}
         self.assigned = False
         self.wake: Callable[[], object] = lambda: None  # the consumer sets these two
@@ -42,32 +49,48 @@ class Crew:
 
     @property
     def ready(self) -> bool:
-        return self.assigned and all(lease.cursor is not None for lease in self.leases.values())
+        return self.assigned and all(lease.inboxes for lease in self.leases.values())
 
     @property
-    def offsets(self) -> dict[int, int]:
-        """The next input offset of each task, as committed with its outputs."""
-        opened = (item for item in self.leases.items() if item[1].opened_at is not None)
-        return {partition: lease.task.progress.offset for partition, lease in opened}
+    def offsets(self) -> dict[Place, int]:
+        """The next offset of each input partition, as committed with its outputs."""
+        opened = (lease for lease in self.leases.values() if lease.opened_at)
+        return {place: offset for lease in opened for place, offset in lease.task.offsets.items()}
 
-    def assign(self, partitions: Collection[int]) -> None:
+    def assign(self, places: Collection[Place]) -> None:
         """Open the tasks side by side. Those of partitions that came back may keep their state."""
-        agent, count = self.agent, max(len(partitions), 1)
-        room = min(ROOM_BYTES // count, TASK_ROOM_BYTES)
-        paced = agent.source == agent.stream.scored  # by the learn agent's commits, so waiting gains nothing
+        agent, routes = self.agent, isinstance(self.agent, RouteAgent)
+        partitions = sorted({RouteTask.partition if routes else partition for _, partition in places})
+        try:
+            self.admit(agent.name, len(partitions))
+        except UserError as error:
+            self.fail(error)
+            return
+        count = max(len(partitions), 1)
+        room = min(ROOM_BYTES, TASK_ROOM_BYTES * len(places)) // count
+        paced = agent.stream.scored in agent.sources  # by the learn agent's commits, so waiting gains nothing
         interval = 0.0 if paced else max(COMMIT_SECONDS, count / COMMITS_A_SECOND)
         leases = {}
-        for partition in sorted(partitions):
+        for partition in partitions:
             old = self.leases.get(partition)
-            task = old.task if old and old.sound else Task(agent, partition, self.reader, self._turn)
+            task = old.task if old and old.sound else self._new_task(partition)
             writer = partial(KafkaWriter, self.cluster, self.reader, agent, partition)
             leases[partition] = Lease(task, Terms(writer, room, interval, self.wake, self._failed))
         with self._lock:
             if not self._stopping:
-                logger.info(f"{agent.name} has partitions {list(leases)} of {agent.source}")
+                for source in agent.sources:
+                    own = sorted(partition for topic, partition in places if topic == source)
+                    logger.info(f"{agent.name} has partitions {own} of {source}")
                 self.leases, self.assigned = leases, True
                 for lease in leases.values():
                     lease.start()
+
+    def _new_task(self, partition: int) -> Task | RouteTask:
+        if isinstance(self.agent, RouteAgent):
+            return RouteTask(
+                self.agent, self.reader, self._turn, partial(KafkaWriter, self.cluster, self.reader)
+            )
+        return Task(self.agent, partition, self.reader, self._turn)
 
     def release(self, final: bool = False) -> None:
         """Wait for the steps in hand, and for opens in flight: a late one would fence the next owner."""
@@ -85,7 +108,7 @@ class Crew:
             self.fail(UserError(f"{name}: {error}") if isinstance(error, UserError) else error)
             return
         now, faults = time.monotonic(), self._faults.setdefault(partition, [])
-        moved = lease.opened_at is not None and lease.task.progress.offset > lease.opened_at
+        moved = lease.opened_at and lease.task.offsets != lease.opened_at
         if moved or (faults and now - faults[-1] > FAULT_SECONDS):
             faults.clear()
         faults.append(now)

@@ -1,7 +1,7 @@
 """A stream's model, read without disturbing its workers."""
 
 import logging
-from dataclasses import replace
+from contextlib import closing
 from typing import cast
 
 from isoup.learners.errors import UserError
@@ -11,10 +11,12 @@ from isoup.pipelines.runtime import recovery
 from isoup.pipelines.runtime.agents import Agent, learn_agent
 from isoup.pipelines.runtime.kafka.cluster import Cluster
 from isoup.pipelines.runtime.kafka.topics import Stream
-from isoup.pipelines.runtime.log import Interrupted, Reader
+from isoup.pipelines.runtime.log import Interrupted, MissingTopic, Reader
 from isoup.pipelines.runtime.progress import DamagedStateError, last_progress
-from isoup.pipelines.runtime.reader import KafkaReader, MissingTopic
+from isoup.pipelines.runtime.reader import KafkaReader
+from isoup.pipelines.runtime.routing.options import mapping_of, stored_options
 from isoup.pipelines.stages.learn import Learn, LearnSettings
+from isoup.producers.fields import Mapping
 
 logger = logging.getLogger(__name__)
 
@@ -37,6 +39,18 @@ def read_model_from_stream(
         raise UserError(f"stream {stream.name} has no model: {error}") from None
     except Interrupted as error:
         raise UserError(str(error)) from None
+    finally:
+        reader.close()
+
+
+def read_mapping(cluster: Cluster, stream: Stream) -> Mapping | None:
+    """The field options of a stream that reads the user's topics."""
+    with closing(KafkaReader(cluster, stream.group("reader"))) as reader:
+        try:
+            options = stored_options(reader, stream)
+        except Interrupted as error:
+            raise UserError(str(error)) from None
+    return None if options is None else mapping_of(options)
 
 
 def read_model(agent: Agent, partition: int, reader: Reader) -> Model:
@@ -52,9 +66,8 @@ def read_model(agent: Agent, partition: int, reader: Reader) -> Model:
             offsets = reader.bounds(agent.source, partition) if same else range(0)
         except MissingTopic:
             offsets = range(0)
-        if offsets.stop < progress.offset or recovery.check_input(
-            replace(agent, skip_lost=True), progress, offsets
-        ):
+        needed = recovery.needs(progress)
+        if offsets.start > needed.start or offsets.stop < needed.stop:
             logger.warning(
                 f"the model lacks its last {progress.records:,} records: {agent.source} has lost them"
             )

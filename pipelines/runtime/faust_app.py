@@ -1,4 +1,4 @@
-"""An agent as a Faust app. Every use of Faust's and aiokafka's internals stands in this module.
+"""An agent as a Faust app. Every use of Faust's internals stands in this module.
 
 Faust gives group membership, fetching and the agent. Position, state and output are the tasks' own.
 """
@@ -8,63 +8,31 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
-from aiokafka.consumer import fetcher as aiokafka_fetcher
-from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
-from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from confluent_kafka import KafkaError
-from faust.tables import TableManager
-from faust.transport.drivers import aiokafka as driver
-from faust.types import TP
-from faust.types.tuples import ConsumerMessage
 
 from isoup.learners.errors import UserError
+from isoup.pipelines.runtime import fetching
 from isoup.pipelines.runtime.crew import Crew
+from isoup.pipelines.runtime.environment import hiding
+from isoup.pipelines.runtime.fetching import Delivery
 from isoup.pipelines.runtime.kafka.admin import explain
-from isoup.pipelines.runtime.lease import Lease
-from isoup.pipelines.runtime.log import Batch
+from isoup.pipelines.runtime.log import Place
+
+# Faust reads these as it is imported, and the rest of its variables from the `env` of an app.
+with hiding("FAUST_*", "F_*", "NO_CYTHON", "DEVLOG", "TYPEXPR_DEBUG"):
+    import faust
+    from faust.app import App
+    from faust.tables import TableManager
+    from faust.transport.drivers import aiokafka as driver
+    from faust.types import TP
+    from faust.types.tuples import ConsumerMessage
 
 SESSION_SECONDS = 8
-MESSAGE_OVERHEAD = 200  # bytes that a fetched message is charged beyond its value
-CONSUMER = {
-    "isolation_level": "read_committed",
-    "enable_auto_commit": False,
-    "auto_offset_reset": "none",
-    "fetch_max_wait_ms": 100,  # an idle partition holds up a busy one for this long
-    "fetch_max_bytes": 8 << 20,
-    "heartbeat_interval_ms": 500,  # how soon the others hear that a worker has joined or left
-    "rebalance_timeout_ms": 120_000,
-    "request_timeout_ms": 130_000,  # a JoinGroup may take the whole rebalance
-}
 
 logging.getLogger(__name__).setLevel(logging.CRITICAL)  # Faust's services log under their class's module
-
-
-class Delivery(NamedTuple):
-    """A fetched batch, and the lease that it was fetched for: one that has since ended ignores it."""
-
-    lease: Lease
-    batch: Batch
-    size: int
-
-
-class PartitionRecords(aiokafka_fetcher.PartitionRecords):
-    def __iter__(self) -> Any:
-        return self._records_iterator  # spares a Python call for each record
-
-    def _consumer_record(self, tp: TopicPartition, record: Any) -> Any:
-        return record  # it has all of a Message, and a copy costs more than parsing did
-
-    def _contains_abort_marker(self, batch: Any) -> bool:
-        """Compaction leaves empty control batches, on which aiokafka raises."""
-        marker = next(batch, None)
-        return marker is not None and ControlRecord.parse(marker.key) == ABORT_MARKER
-
-
-aiokafka_fetcher.PartitionRecords = PartitionRecords
 
 
 class ConsumerThread(driver.AIOKafkaConsumerThread):
@@ -74,62 +42,13 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
     _consumer: Any
 
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
-        cluster = self.app.crew.cluster
-        return AIOKafkaConsumer(
-            bootstrap_servers=cluster.brokers.split(","),
-            client_id="isoup",
-            group_id=self.app.conf.id,
-            session_timeout_ms=int(SESSION_SECONDS * 1000),
-            # The assignor keeps a member's partitions in its class, so each app needs a class of its own.
-            partition_assignment_strategy=[type("Sticky", (StickyPartitionAssignor,), {})],
-            **CONSUMER,
-            **cluster.aiokafka(),
-        )
+        return fetching.new_consumer(self.app.crew, self.app.conf.id, SESSION_SECONDS)
 
     async def fetch(self, timeout: float) -> list[Delivery]:
-        """A batch for each task that has room. The rest stays in aiokafka, which then fetches no more."""
-        fetcher = self._consumer._fetcher
-        with self._consumer._subscription.fetch_context():
-            news = fetcher._create_fetch_waiter()
-            try:
-                if not (deliveries := await self._collect()):
-                    await asyncio.wait([news], timeout=timeout)
-                    deliveries = await self._collect()
-            finally:
-                news.cancel()
-        return deliveries
-
-    async def _collect(self) -> list[Delivery]:
-        consumer, crew, deliveries = self._consumer, self.app.crew, []
-        if consumer._subscription.reassignment_in_progress or not crew.assigned:
-            return []
-        for partition, lease in crew.leases.items():
-            place, start, room = TopicPartition(crew.agent.source, partition), lease.cursor, lease.room
-            if not room or start is None or not consumer._subscription.is_assigned(place):
-                continue
-            state = consumer._subscription.subscription.assignment.state_value(place)
-            if not state.has_valid_position or state.position != start:
-                consumer.seek(place, start)
-            messages, size = [], 0
-            try:
-                while size < room and place in consumer._fetcher._records:
-                    taken = (await consumer._fetcher.fetched_records([place], 0, 256)).get(place, ())
-                    messages += taken
-                    size += sum([len(message.value or b"") for message in taken]) + MESSAGE_OVERHEAD * len(
-                        taken
-                    )
-            except errors.OffsetOutOfRangeError:  # opening the task again finds out why, and says so
-                lease.cursor = None
-                self.rejoin()
-                continue
-            if state.position != start:
-                deliveries.append(Delivery(lease, Batch(messages, start, state.position), size))
-                lease.fetched(*deliveries[-1][1:])
-        return deliveries
+        return await fetching.fetch(self._consumer, self.app.crew, timeout)
 
     def wake(self) -> None:
-        for waiter in list(self._consumer._fetcher._fetch_waiters):
-            self._consumer._fetcher._notify(waiter)
+        fetching.wake(self._consumer)
 
     def rejoin(self) -> None:
         self._consumer._coordinator.request_rejoin()
@@ -172,8 +91,7 @@ class Consumer(driver.Consumer):
             await self.sleep(timeout)
             return
         for delivery in deliveries:
-            task = delivery.lease.task
-            place, generation = TP(task.agent.source, task.partition), self.app.consumer_generation_id
+            place, generation = TP(*delivery.place), self.app.consumer_generation_id
             details: Any = (0, 0.0, 0, None, None, delivery, None, 0, 0)  # only the value matters
             yield place, ConsumerMessage(*place, *details, tp=place, generation_id=generation)  # type: ignore[misc]
 
@@ -208,18 +126,19 @@ class NoTables(TableManager):
         await self.recovery.start()
 
 
-class AgentApp(faust.App):
+class AgentApp(App):
     """One agent, in a consumer group of its own."""
 
     consumer: Consumer
 
-    class BootStrategy(faust.App.BootStrategy):  # type: ignore[valid-type, misc]
+    class BootStrategy(App.BootStrategy):  # type: ignore[valid-type, misc]
         enable_kafka_producer = False
 
     def __init__(self, crew: Crew) -> None:
         super().__init__(
             crew.agent.stream.group(crew.agent.name),
             loop=asyncio.get_running_loop(),
+            env={},
             web_enabled=False,
             topic_allow_declare=False,
             topic_disable_leader=True,
@@ -229,18 +148,21 @@ class AgentApp(faust.App):
             TableManager=NoTables,
         )
         self.crew = crew
-        self._published: dict[int, int] = {}
+        self._published: dict[Place, int] = {}
 
-        @self.agent(self.topic(crew.agent.source, schema=PassThrough(), acks=False), name=crew.agent.name)
+        @self.agent(self.topic(*crew.agent.sources, schema=PassThrough(), acks=False), name=crew.agent.name)
         async def agent(deliveries: Any) -> None:
-            async for lease, batch, size in deliveries:
-                lease.put(batch, size)
+            async for lease, _, *details in deliveries:
+                lease.put(*details)
 
         self.on_partitions_assigned.connect(self._assigned)  # type: ignore[arg-type]
         self.on_partitions_revoked.connect(self._revoked)
 
     def _new_transport(self) -> Transport:
         return Transport(self.conf.broker_consumer, self)
+
+    def _init_fixups(self) -> list[Any]:  # DJANGO_SETTINGS_MODULE would switch one on
+        return []
 
     def _create_directories(self) -> None:
         pass
@@ -253,7 +175,7 @@ class AgentApp(faust.App):
         self.crew.wake = partial(thread.thread_loop.call_soon_threadsafe, thread.wake)
         self.crew.rejoin = partial(thread.thread_loop.call_soon_threadsafe, thread.rejoin)
         self._published = {}
-        self.crew.assign([place.partition for place in assigned])
+        self.crew.assign([(place.topic, place.partition) for place in assigned])
 
     async def _revoked(self, *_: Any, **__: Any) -> None:
         await asyncio.to_thread(self.crew.release)
@@ -280,17 +202,19 @@ class AgentApp(faust.App):
         return bool(thread and thread._consumer and thread._consumer._coordinator)
 
     def explain(self, error: errors.KafkaError) -> UserError:
-        source, group = self.crew.agent.source, self.conf.id
+        source, group = " or ".join(self.crew.agent.sources), self.conf.id
         if isinstance(error, errors.GroupAuthorizationFailedError):
             return explain(KafkaError(error.errno), f"read with group {group}")
         if isinstance(error, errors.TopicAuthorizationFailedError):
             return explain(KafkaError(error.errno), f"read topic {source}")
+        if isinstance(error, errors.InconsistentGroupProtocolError):
+            return UserError(f"workers of another version of isoup are in group {group}; stop them all first")
         return UserError(f"group {group} cannot go on reading topic {source}: {error}")
 
     async def _publish(self) -> None:
-        offsets, source = self.crew.offsets, self.crew.agent.source
+        offsets = self.crew.offsets
         if offsets and offsets != self._published:
-            places = {TopicPartition(source, partition): offset for partition, offset in offsets.items()}
+            places = {TopicPartition(*place): offset for place, offset in offsets.items()}
             if await self.consumer.within(self.consumer._thread.publish, places):
                 self._published = offsets
 

@@ -2,15 +2,17 @@
 
 import threading
 import time
-from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from isoup.pipelines.runtime.log import Batch, Writer
+from isoup.pipelines.runtime.inbox import Inbox, Intake
+from isoup.pipelines.runtime.log import Batch, Place, Writer
+from isoup.pipelines.runtime.routing.task import RouteTask
 from isoup.pipelines.runtime.task import Task
 
 IDLE_SECONDS = 0.5  # between looks at what is due
 STEP_SECONDS = 0.5  # of work in one step, so that a stop or a rebalance never waits long
+OPENINGS = threading.Semaphore(16)  # each takes connections and memory of its own
 
 
 class Terms(NamedTuple):
@@ -24,32 +26,26 @@ class Terms(NamedTuple):
 
 
 class Lease(threading.Thread):
-    def __init__(self, task: Task, terms: Terms) -> None:
+    def __init__(self, task: Task | RouteTask, terms: Terms) -> None:
         super().__init__(name=task.name, daemon=True)
         self.task, self.terms = task, terms
-        self.cursor: int | None = None  # the next offset to fetch, while the task is open
-        self.opened_at: int | None = None
+        self.inboxes: Mapping[Place, Inbox] = {}  # to be fetched for, while the task is open
+        self.opened_at: Mapping[Place, int] | None = None
         self.sound = False  # whether the task ended in step with its log
         self._changed = threading.Condition()
-        self._inbox: deque[tuple[Batch, int]] = deque()
-        self._bytes = 0  # fetched, and not yet taken by a step
+        self._intake: Intake
         self._step_messages = 64
         self._ending = self._final = False
 
-    @property
-    def room(self) -> int:
-        return 0 if self.cursor is None or self._ending else max(self.terms.room - self._bytes, 0)
-
-    def fetched(self, batch: Batch, size: int) -> None:
-        """Count a batch that is on its way to `put`."""
+    def fetched(self, inbox: Inbox, batch: Batch, size: int) -> None:
         with self._changed:
-            self.cursor = None if self.cursor is None else batch.end
-            self._bytes += size
+            inbox.fetched(batch, size)
 
-    def put(self, batch: Batch, size: int) -> None:
+    def put(self, inbox: Inbox, batch: Batch, size: int, behind: bool) -> None:
         with self._changed:
-            self._inbox.append((batch, size))
-            if len(self._inbox) == 1 or not self.room:
+            waited = self._intake.waiting
+            inbox.put(batch, size, behind)
+            if not waited or not inbox.room:
                 self._changed.notify()
 
     def end(self, final: bool) -> None:
@@ -61,54 +57,40 @@ class Lease(threading.Thread):
     def run(self) -> None:
         writer = None
         try:
-            writer = self.terms.writer()
-            self.task.open(writer)
-            self.cursor = self.opened_at = self.task.progress.offset
+            with OPENINGS:
+                if self._ending:
+                    return
+                writer = self.terms.writer()
+                self.task.open(writer)
+            self._intake, self.opened_at = self.task.intake(self.terms.room), self.task.offsets
+            self.inboxes = self._intake.inboxes
             self.terms.wake()
-            self._work()
+            self._work(self._intake)
             self.task.save(self._final)
             self.sound = True
         except Exception as error:
-            self.cursor = None
+            self.inboxes = {}
             self.terms.failed(self, error)
         finally:
-            self._inbox.clear()
             if writer:
                 writer.close()
 
-    def _work(self) -> None:
+    def _work(self, intake: Intake) -> None:
         not_before = 0.0
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._inbox or self._ending, IDLE_SECONDS)
-                self._changed.wait_for(lambda: not self.room, not_before - time.monotonic())
+                self._changed.wait_for(lambda: intake.waiting or self._ending, IDLE_SECONDS)
+                self._changed.wait_for(lambda: intake.urgent or self._ending, not_before - time.monotonic())
                 if self._ending:
+                    self.inboxes = {}
                     return
-                batch = self._take()
-            if batch and batch.messages:
-                not_before = 0.0 if self._inbox else time.monotonic() + self.terms.interval
+                was_full = intake.urgent
+                batch = intake.take(self._step_messages) if intake.waiting else None
+                if batch and batch.messages:
+                    not_before = 0.0 if intake.waiting else time.monotonic() + self.terms.interval
+            if was_full:
+                self.terms.wake()
             self.task.step(batch)
             if batch and batch.messages:
                 affordable = len(batch.messages) * STEP_SECONDS / max(self.task.busy_seconds, 1e-6)
                 self._step_messages = int(max(min(affordable, 8 * self._step_messages, 1e6), 1))
-
-    def _take(self) -> Batch | None:
-        """All that waits, as one batch, or as much as one step affords."""
-        if not self._inbox:
-            return None
-        was_full = not self.room
-        messages: list = []
-        start = end = self._inbox[0][0].start
-        while self._inbox and self._inbox[0][0].start == end and len(messages) < self._step_messages:
-            batch, size = self._inbox.popleft()
-            wanted = self._step_messages - len(messages)
-            if len(batch.messages) > wanted:
-                rest = Batch(batch.messages[wanted:], batch.messages[wanted].offset, batch.end)
-                self._inbox.appendleft((rest, size))
-                batch, size = Batch(batch.messages[:wanted], batch.start, rest.start), 0
-            messages += batch.messages
-            end = batch.end
-            self._bytes -= size
-        if was_full:
-            self.terms.wake()
-        return Batch(messages, start, end)

@@ -1,15 +1,21 @@
 """What a task needs of Kafka. Tests stand a log in memory behind the same two protocols."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from isoup.pipelines.stages.contract import Message, Output
 
 LATEST = 2**62  # a time after every record's
 
+Place = tuple[str, int]  # topic and partition
+
 
 class Interrupted(Exception):  # noqa: N818
     """A fault that a new task gets over: being fenced, a lost connection, a broker that is away."""
+
+
+class MissingTopic(Interrupted):
+    """A broker may be late to hear of a topic, so this is final only if it lasts."""
 
 
 class Identity(NamedTuple):
@@ -28,8 +34,16 @@ class Batch(NamedTuple):
 class Reader(Protocol):
     def identify(self, topic: str) -> Identity: ...
 
+    def existing(self, topics: Iterable[str]) -> Mapping[str, Identity]: ...
+
     def bounds(self, topic: str, partition: int, committed: bool = False) -> range:
         """The offsets that the partition holds; with `committed`, up to its first open transaction."""
+
+    def extents(self, topic: str) -> list[range]:
+        """The committed `bounds` of every partition."""
+
+    def group_offsets(self, group: str, topic: str) -> Mapping[int, int]:
+        """What a consumer group has published, by partition."""
 
     def offset_at(self, topic: str, partition: int, milliseconds: int) -> int:
         """Of the first record at or after a time, or else the committed end."""

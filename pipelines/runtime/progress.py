@@ -1,14 +1,15 @@
 """The progress record, which a task keeps in its partition of `NAME.state.AGENT`."""
 
 from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_origin
 
 import orjson
 
 from isoup.learners.errors import UserError
 from isoup.pipelines.runtime.log import Reader
+from isoup.pipelines.stages.contract import Output
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacks the fields after `snapshot`, and `Routing`
 PROGRESS_KEY = b"progress"
 
 Plain = TypeVar("Plain")
@@ -38,18 +39,46 @@ class Progress:
     offset: int  # the next input offset
     records: int = 0  # taken since the snapshot
     snapshot: Snapshot | None = None
-
-    def encode(self) -> bytes:
-        return orjson.dumps({"format": FORMAT} | vars(self))
+    preview: int = 0  # the checksum of the last preview written
 
 
-def decode_progress(value: bytes | None) -> Progress:
+@dataclass(frozen=True)
+class Position:
+    """How far a user's topic has been read."""
+
+    topic: str
+    topic_id: str
+    partitions: int  # that it had when the stream began to read it
+    offsets: list[int | None]  # the next of each partition
+
+    def offset(self, partition: int) -> int | None:
+        return self.offsets[partition] if partition < len(self.offsets) else None
+
+
+@dataclass(frozen=True)
+class Routing:
+    """The route task's progress."""
+
+    positions: dict[str, Position]  # by role; a topic that is no longer read keeps its own
+    options: dict[str, Any]
+
+
+def progress_output(topic: str, progress: Progress | Routing) -> Output:
+    return Output(topic, [(PROGRESS_KEY, orjson.dumps({"format": FORMAT} | vars(progress)))])
+
+
+def decode_progress(value: bytes | None) -> Progress | Routing:
     try:
         values = orjson.loads(value or b"")
-        if (version := values.pop("format")) != FORMAT:
+        if (version := values.pop("format")) not in (1, FORMAT):
             raise UserError(
                 f"its state has format {version!r:.20}, and this isoup reads {FORMAT}; upgrade it"
             )
+        if "positions" in values:
+            positions = {role: checked(Position, each) for role, each in values["positions"].items()}
+            if not all(at is None or is_count(at) for each in positions.values() for at in each.offsets):
+                raise ValueError("offsets")
+            return checked(Routing, values | {"positions": positions})
         if values["snapshot"] is not None:
             values["snapshot"] = checked(Snapshot, values["snapshot"])
         return checked(Progress, values)
@@ -58,14 +87,20 @@ def decode_progress(value: bytes | None) -> Progress:
 
 
 def checked(kind: type[Plain], values: dict[str, Any]) -> Plain:
+    record = kind(**values)
     for field in fields(kind):  # type: ignore[arg-type]
-        value = values[field.name]
-        if not isinstance(value, field.type) or (field.type is int and not 0 <= value < 2**63):  # type: ignore[arg-type]
+        value, wanted = getattr(record, field.name), field.type
+        wanted = get_origin(wanted) if get_origin(wanted) in (list, dict) else wanted
+        if not isinstance(value, wanted) or (isinstance(value, int) and not is_count(value)):  # type: ignore[arg-type]
             raise ValueError(field.name)
-    return kind(**values)
+    return record
 
 
-def last_progress(reader: Reader, topic: str, partition: int, offsets: range) -> Progress | None:
+def is_count(value: Any) -> bool:
+    return isinstance(value, int) and 0 <= value < 2**63
+
+
+def last_record(reader: Reader, topic: str, partition: int, offsets: range) -> Progress | Routing | None:
     """The last committed one among `offsets`, searching back in growing steps."""
     stop, span = offsets.stop, 4
     while stop > offsets.start:
@@ -75,6 +110,18 @@ def last_progress(reader: Reader, topic: str, partition: int, offsets: range) ->
         if values:
             return decode_progress(values[-1])
         stop, span = start, span * 8
-    if 0 < offsets.start < offsets.stop:
+    if 0 < offsets.start <= offsets.stop:
         raise DamagedStateError(f"records were deleted from {topic}")
     return None
+
+
+def last_progress(reader: Reader, topic: str, partition: int, offsets: range) -> Progress | None:
+    if isinstance(found := last_record(reader, topic, partition, offsets), Routing):
+        raise DamagedStateError(f"{topic} holds the route task's progress")
+    return found
+
+
+def last_routing(reader: Reader, topic: str, committed: bool = True) -> Routing | None:
+    """None too for a stream of format 1."""
+    found = last_record(reader, topic, 0, reader.bounds(topic, 0, committed))
+    return found if isinstance(found, Routing) else None

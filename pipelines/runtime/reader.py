@@ -1,8 +1,10 @@
 """Reading offsets, identities and ranges of records from Kafka, outside any consumer group."""
 
+import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import Any
 
 from confluent_kafka import (
@@ -15,14 +17,15 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
-from isoup.pipelines.runtime.kafka.admin import DENIALS, explain
-from isoup.pipelines.runtime.kafka.cluster import QUIET, Cluster
-from isoup.pipelines.runtime.log import LATEST, Identity, Interrupted
-from isoup.pipelines.stages.contract import Message
+from isoup.pipelines.runtime.kafka.admin import DENIALS, UNKNOWN_TOPIC, explain, topic_id
+from isoup.pipelines.runtime.kafka.cluster import Cluster
+from isoup.pipelines.runtime.log import LATEST, Identity, Interrupted, MissingTopic
+from isoup.pipelines.stages.contract import Headers, Message
 
 REQUEST_SECONDS = 5
 RETRY_SECONDS = 2
 READ_SECONDS = 30  # without a record
+KEPT_CONSUMERS = 2
 CONSUMER = {
     "isolation.level": "read_committed",
     "enable.auto.commit": False,
@@ -35,12 +38,7 @@ CONSUMER = {
     "fetch.error.backoff.ms": 50,
     "max.partition.fetch.bytes": 4 << 20,
     "queued.max.messages.kbytes": 16 << 10,
-    "logger": QUIET,
 }
-
-
-class MissingTopic(Interrupted):
-    """A broker may be late to hear of a topic, so this is final only if it lasts."""
 
 
 def failure(error: KafkaError, action: str) -> Exception:
@@ -56,32 +54,62 @@ class KafkaReader:
     def __init__(self, cluster: Cluster, group: str) -> None:
         self.cluster, self.admin = cluster, cluster.connect()
         self.config = {**cluster.confluent(), **CONSUMER, "group.id": group}
+        self._idle: list[Consumer] = []
+        self._groups: dict[str, Consumer] = {}
+        self._groups_lock = threading.Lock()
 
-    def ask(self, request: Callable[[AdminClient], Mapping[Any, Future]], action: str) -> dict[Any, Any]:
-        """The results of an admin request. A client clings to old leaders, so a failed one is replaced."""
+    def close(self) -> None:
+        for consumer in (*self._idle, *self._groups.values()):
+            consumer.close()
+        self._idle, self._groups = [], {}
+
+    def ask(
+        self,
+        request: Callable[[AdminClient], Mapping[Any, Future]],
+        action: str,
+        ignore: Collection[int] = (),
+    ) -> dict[Any, Any]:
+        """The results of an admin request, by resource, whose name replaces any {} in `action`.
+
+        Those that fail with a code in `ignore` are left out. A client clings to old leaders,
+        so a failed one is replaced.
+        """
         deadline = None
         while True:
             admin = self.admin
+            admin.poll(0)  # or its errors would pile up
+            results, key = {}, ""
             try:
-                return {key: future.result() for key, future in request(admin).items()}
+                for key, future in request(admin).items():
+                    if not (fault := future.exception()) or fault.args[0].code() not in ignore:
+                        results[key] = future.result()
+                return results
             except KafkaException as error:
-                cause = failure(error.args[0], action)
+                cause = failure(error.args[0], action.replace("{}", str(key)))
             if self.admin is admin:
-                self.admin = AdminClient({**self.cluster.confluent(), "log_level": 0})
+                self.admin = AdminClient(self.cluster.confluent())
             deadline = deadline or time.monotonic() + RETRY_SECONDS
             if not isinstance(cause, Interrupted) or time.monotonic() > deadline:
                 raise cause
             time.sleep(0.2)
 
-    def describe(self, topic: str, **options: Any) -> Any:
-        def request(admin: AdminClient) -> Any:
-            return admin.describe_topics(TopicCollection([topic]), request_timeout=REQUEST_SECONDS, **options)
+    def describe(self, topics: Iterable[str], ignore: Collection[int] = (), **options: Any) -> dict[str, Any]:
+        names = list(topics)
 
-        return self.ask(request, f"describe topic {topic}")[topic]
+        def request(admin: AdminClient) -> Any:
+            return admin.describe_topics(TopicCollection(names), request_timeout=REQUEST_SECONDS, **options)
+
+        return self.ask(request, "describe topic {}", ignore) if names else {}
+
+    def identities(self, topics: Iterable[str], ignore: Collection[int] = ()) -> dict[str, Identity]:
+        described = self.describe(topics, ignore)
+        return {name: Identity(topic_id(topic), len(topic.partitions)) for name, topic in described.items()}
+
+    def existing(self, topics: Iterable[str]) -> dict[str, Identity]:
+        return self.identities(topics, UNKNOWN_TOPIC)
 
     def identify(self, topic: str) -> Identity:
-        description = self.describe(topic)
-        return Identity(str(description.topic_id), len(description.partitions))
+        return self.identities([topic])[topic]
 
     def offsets(self, topic: str, partitions: Sequence[int], spec: Any, committed: bool) -> Mapping[int, int]:
         level = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
@@ -101,6 +129,28 @@ class KafkaReader:
         first = self.offsets(topic, [partition], OffsetSpec.earliest(), committed)[partition]
         return range(first, self.ends(topic, [partition], committed)[partition])
 
+    def extents(self, topic: str) -> list[range]:
+        partitions = range(self.identify(topic).partitions)
+        firsts = self.offsets(topic, partitions, OffsetSpec.earliest(), True)
+        ends = self.ends(topic, partitions, committed=True)
+        return [range(firsts[partition], ends[partition]) for partition in partitions]
+
+    def group_offsets(self, group: str, topic: str) -> Mapping[int, int]:
+        """Asked of a consumer: an admin client crashes the process if the group's coordinator has moved."""
+        places = [TopicPartition(topic, partition) for partition in range(self.identify(topic).partitions)]
+        with self._groups_lock:
+            if group not in self._groups:
+                self._groups[group] = Consumer({**self.config, "group.id": group})
+            consumer = self._groups[group]
+        try:
+            consumer.consume(100, 0)  # or its errors would pile up
+            found = consumer.committed(places, REQUEST_SECONDS)
+        except KafkaException as error:
+            raise failure(error.args[0], f"read with group {group}") from None
+        if refusal := next((place.error for place in found if place.error), None):
+            raise failure(refusal, f"read the offsets of group {group} in topic {topic}")
+        return {place.partition: place.offset for place in found if place.offset >= 0}
+
     def offset_at(self, topic: str, partition: int, milliseconds: int) -> int:
         end = self.ends(topic, [partition], committed=True)[partition]
         if milliseconds == LATEST:
@@ -111,19 +161,39 @@ class KafkaReader:
     def read(self, topic: str, partition: int, offsets: range) -> Iterator[list[Message]]:
         if not offsets:
             return
-        consumer = Consumer(self.config)
-        try:
+        with self._consumer() as consumer:
             consumer.assign([TopicPartition(topic, partition, offsets.start)])
             deadline, ended = time.monotonic() + READ_SECONDS, False
             while not ended:
                 if time.monotonic() > deadline:
                     raise Interrupted(f"cannot read topic {topic}: no answer for {READ_SECONDS} s")
-                messages, ended = take(consumer.consume(min(len(offsets), 2000), 0.02), topic, offsets.stop)
+                events = consumer.consume(1, 0.1)  # it would wait for as many as it is asked for
+                events += consumer.consume(min(len(offsets), 2000), 0) if events else ()
+                messages, ended = take(events, topic, offsets.stop)
                 if messages:
                     yield messages
                     deadline = time.monotonic() + READ_SECONDS
+
+    @contextmanager
+    def _consumer(self) -> Iterator[Consumer]:
+        """One for this thread alone. It is kept for the next read, unless this one fails."""
+        try:
+            consumer = self._idle.pop()
+        except IndexError:
+            consumer = Consumer(self.config)
+        sound = False
+        try:
+            yield consumer
+            sound = True
+        except GeneratorExit:  # the reading generator was left before its end
+            sound = True
+            raise
         finally:
-            consumer.close()
+            if sound and len(self._idle) < KEPT_CONSUMERS:
+                consumer.unassign()
+                self._idle.append(consumer)
+            else:
+                consumer.close()
 
 
 def take(events: list[Any], topic: str, stop: int) -> tuple[list[Message], bool]:
@@ -139,7 +209,13 @@ def take(events: list[Any], topic: str, stop: int) -> tuple[list[Message], bool]
             return messages, True
         if not error:
             timestamp = event.timestamp()[1]
-            messages.append(
-                Message(event.offset(), timestamp, event.key(), event.value(), event.headers() or ())
-            )
-    return messages, False
+            messages.append(Message(event.offset(), timestamp, event.key(), event.value(), headers_of(event)))
+    return messages, bool(messages) and messages[-1].offset == stop - 1
+
+
+def headers_of(event: Any) -> Headers:
+    """None at all if a name is not UTF-8, as neither client library can then give the others."""
+    try:
+        return event.headers() or ()
+    except (UnicodeDecodeError, SystemError):
+        return ()

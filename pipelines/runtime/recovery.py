@@ -3,7 +3,7 @@
 from collections import deque
 
 from isoup.learners.errors import UserError
-from isoup.pipelines.runtime.agents import Agent
+from isoup.pipelines.runtime.agents import Agent, AnyAgent, RouteAgent
 from isoup.pipelines.runtime.log import Identity, Reader
 from isoup.pipelines.runtime.progress import DamagedStateError, Progress
 from isoup.pipelines.runtime.snapshots import read_snapshot
@@ -12,42 +12,67 @@ from isoup.pipelines.stages.contract import Stage
 AFRESH = (
     "use another --stream, or start afresh with `isoup reset` (`isoup model export` saves the model first)"
 )
+REROUTE = "use another --stream, or start afresh with `isoup reset --all`"
 
 
-def start_over(agent: Agent) -> str:
+def start_over(agent: AnyAgent) -> str:
     """What to do when an agent's offsets no longer fit its input."""
-    if agent.reads_users_topic:
+    if isinstance(agent, RouteAgent):
         return "use another --stream, or start afresh with `isoup reset --routes`"
     return AFRESH
 
 
-def check_identity(agent: Agent, before: Identity, now: Identity) -> None:
-    if now.topic_id != before.topic_id:
+def state_deleted(state_topic: str, what: str, advice: str) -> UserError:
+    return UserError(
+        f"topic {state_topic} was deleted or emptied, but {what} has been read before, "
+        f"so to go on would repeat every answer; {advice}"
+    )
+
+
+def check_new(agent: Agent, partition: int, reader: Reader) -> None:
+    """Refuse to begin if the task has run before."""
+    answered = reader.bounds(agent.output, partition).stop
+    if answered or reader.group_offsets(agent.stream.group(agent.name), agent.source).get(partition):
+        advice = "use another --stream, or start afresh with `isoup reset`"
+        raise state_deleted(agent.state_topic, f"topic {agent.source}", advice)
+
+
+def check_same_topic(agent: AnyAgent, topic: str, before: str, now: str) -> None:
+    if now != before:
         raise UserError(
-            f"topic {agent.source} was deleted and made again, or is not the one that this stream has read, "
+            f"topic {topic} was deleted and made again, or is not the one that this stream has read, "
             f"so its offsets mean nothing here; {start_over(agent)}"
         )
+
+
+def check_identity(agent: AnyAgent, topic: str, before: Identity, now: Identity) -> None:
+    check_same_topic(agent, topic, before.topic_id, now.topic_id)
     if now.partitions != before.partitions:
-        advice = "restart the workers" if agent.reads_users_topic else f"ids now reach other models; {AFRESH}"
+        routed = isinstance(agent, RouteAgent)
+        advice = "restart the workers" if routed else f"ids now reach other models; {AFRESH}"
         raise UserError(
-            f"topic {agent.source} went from {before.partitions} to {now.partitions} partitions; {advice}"
+            f"topic {topic} went from {before.partitions} to {now.partitions} partitions; {advice}"
         )
 
 
-def check_input(agent: Agent, progress: Progress, offsets: range) -> int:
+def needs(progress: Progress) -> range:
+    """The input that a recovery reads again."""
+    return range(progress.snapshot.offset if progress.snapshot else progress.offset, progress.offset)
+
+
+def check_input(agent: AnyAgent, topic: str, needed: range, offsets: range) -> int:
     """Refuse an input that lacks offsets that are still needed, or with `skip_lost` count them."""
-    if offsets.stop < progress.offset:
+    if offsets.stop < needed.stop:
         raise UserError(
-            f"topic {agent.source} ends at offset {offsets.stop}, but was read up to {progress.offset}, "
+            f"topic {topic} ends at offset {offsets.stop}, but was read up to {needed.stop}, "
             f"so Kafka has lost records; {start_over(agent)}"
         )
-    needed = progress.snapshot.offset if progress.snapshot else progress.offset
-    if offsets.start > needed and not agent.skip_lost:
+    if offsets.start > needed.start and not agent.skip_lost:
         raise UserError(
-            f"offsets {needed} to {offsets.start - 1} of topic {agent.source} were deleted while still "
+            f"offsets {needed.start} to {offsets.start - 1} of topic {topic} were deleted while still "
             "needed; raise its retention, and start a worker once with --skip-lost to go on without them"
         )
-    return max(offsets.start - needed, 0)
+    return max(offsets.start - needed.start, 0)
 
 
 def load(agent: Agent, partition: int, reader: Reader, progress: Progress, stored: range) -> Stage:

@@ -28,21 +28,28 @@ def chunk_key(index: int) -> bytes:
 
 
 def pieces(arrays: Iterable[NDArray[Any]]) -> Iterator[memoryview]:
+    """An array that is not contiguous is copied a piece at a time; the pieces of any other are views."""
     for array in arrays:
-        data = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
-        yield from (data[start : start + CHUNK_BYTES] for start in range(0, len(data), CHUNK_BYTES))
+        rows = np.atleast_1d(array)
+        row = rows[:1].nbytes
+        for start in range(0, rows.nbytes, CHUNK_BYTES):
+            first, stop = start // row, -(-(start + CHUNK_BYTES) // row)
+            data = np.ascontiguousarray(rows[first:stop]).reshape(-1).view(np.uint8).data
+            yield data[start - first * row :][:CHUNK_BYTES]
 
 
 def write_snapshot(state: State, start: int, offset: int, older: Snapshot | None) -> tuple[Snapshot, Records]:
     """Its description, and its records: the chunks, then a tombstone for each further one of the older."""
     manifest = orjson.dumps({name: (array.dtype.str, array.shape) for name, array in state.items()})
-    chunks, checksum = [memoryview(manifest), *pieces(state.values())], 0
-    for chunk in chunks:
-        checksum = zlib.crc32(chunk, checksum)
+    count, checksum = 1, zlib.crc32(manifest)
+    for piece in pieces(state.values()):
+        count, checksum = count + 1, zlib.crc32(piece, checksum)
     size = sum(array.nbytes for array in state.values())
-    values = chain(map(bytes, chunks), [None] * (older.chunks - len(chunks) if older else 0))
+    values = chain(
+        [manifest], map(bytes, pieces(state.values())), [None] * (older.chunks - count if older else 0)
+    )
     records = ((chunk_key(index), value) for index, value in enumerate(values))
-    return Snapshot(start, len(chunks), size, checksum, offset), records
+    return Snapshot(start, count, size, checksum, offset), records
 
 
 def read_snapshot(reader: Reader, topic: str, partition: int, stored: range, snapshot: Snapshot) -> State:

@@ -5,6 +5,7 @@ import math
 import threading
 import time
 import uuid
+import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -12,8 +13,9 @@ from itertools import chain
 
 from isoup.pipelines.runtime import recovery
 from isoup.pipelines.runtime.agents import Agent
-from isoup.pipelines.runtime.log import Batch, Identity, Interrupted, Reader, Writer
-from isoup.pipelines.runtime.progress import PROGRESS_KEY, Progress, last_progress
+from isoup.pipelines.runtime.inbox import OnePartition
+from isoup.pipelines.runtime.log import Batch, Identity, Interrupted, Place, Reader, Writer
+from isoup.pipelines.runtime.progress import Progress, last_progress, progress_output
 from isoup.pipelines.runtime.snapshots import write_snapshot
 from isoup.pipelines.stages.contract import Message, Output
 
@@ -29,6 +31,11 @@ LONG_STEP_SECONDS = 0.005  # after a shorter one there is no backlog, and a queu
 logger = logging.getLogger(__name__)
 
 
+def interpreter(busy_seconds: float) -> AbstractContextManager:
+    """What a stage that runs mostly Python must hold, given the time of its last step."""
+    return INTERPRETER if busy_seconds > LONG_STEP_SECONDS else nullcontext()
+
+
 class Task:
     """After any exception the stage may be ahead of the log, so the task must be thrown away."""
 
@@ -41,6 +48,15 @@ class Task:
         self._replay_seconds = 0.0
         self._snapshot_by = math.inf
         self._preview_at = 0.0
+        self._unreported = True  # whether the stage may have changed since its last preview
+
+    @property
+    def offsets(self) -> dict[Place, int]:
+        """The next input offset, as committed."""
+        return {(self.agent.source, self.partition): self.progress.offset}
+
+    def intake(self, size: int) -> OnePartition:
+        return OnePartition((self.agent.source, self.partition), self.progress.offset, size)
 
     def open(self, writer: Writer) -> None:
         """Go on from the last commit. Opened again, a task keeps its stage if that commit is its own."""
@@ -53,15 +69,14 @@ class Task:
         if found is None:
             self._begin(identity, offsets)
             return
-        # A route stage keeps nothing by partition, so the user's topic may grow between runs.
-        partitions = identity.partitions if agent.reads_users_topic else found.partitions
-        recovery.check_identity(agent, Identity(found.topic_id, partitions), identity)
-        lost = recovery.check_input(agent, found, offsets)
+        recovery.check_identity(agent, agent.source, Identity(found.topic_id, found.partitions), identity)
+        lost = recovery.check_input(agent, agent.source, recovery.needs(found), offsets)
         kept = found == self.progress
         if not kept:
             self.stage = recovery.load(agent, self.partition, self.reader, found, stored)
             recovery.replay(agent, self.partition, self.reader, found, self.stage, offsets.start)
             self._replay_seconds, self._snapshot_by = 0.0, 0.0 if found.records else math.inf
+            self._unreported = True
         self.progress = replace(found, writer=uuid.uuid4().hex, offset=max(found.offset, offsets.start))
         if self.stage.update_settings() or lost:
             self._checkpoint()
@@ -77,9 +92,8 @@ class Task:
 
     def _begin(self, identity: Identity, offsets: range) -> None:
         agent, offset = self.agent, offsets.start
-        if agent.since is not None and not self._added_later():
-            offset = self.reader.offset_at(agent.source, self.partition, agent.since)
-        elif offset and not agent.reads_users_topic:
+        recovery.check_new(agent, self.partition, self.reader)
+        if offset:
             logger.warning(
                 f"{self.name} starts at offset {offset}; {agent.source} no longer has earlier ones"
             )
@@ -88,22 +102,17 @@ class Task:
         self.progress = Progress(uuid.uuid4().hex, *identity, offset)
         self._checkpoint()
 
-    def _added_later(self) -> bool:
-        """Whether the input got this partition after the stream began, so that all of it is new."""
-        topic = self.agent.state_topic
-        first = last_progress(self.reader, topic, 0, self.reader.bounds(topic, 0, committed=True))
-        return first is not None and self.partition >= first.partitions
-
     def step(self, batch: Batch | None = None) -> None:
         """Commit the batch's outputs with the new progress, and do what is due."""
         before = self.progress
         batch = batch or Batch((), before.offset, before.offset)
         if batch.start != before.offset:
             raise Interrupted(f"got a batch from offset {batch.start} at offset {before.offset}")
-        queues = self.busy_seconds > LONG_STEP_SECONDS and not self.stage.parallel
-        with self.turn, INTERPRETER if queues else nullcontext():
+        with self.turn, nullcontext() if self.stage.parallel else interpreter(self.busy_seconds):
             outputs = self._process(batch.messages)
-        after = replace(before, offset=batch.end)
+            preview, checksum = self._preview()
+        outputs += preview
+        after = replace(before, offset=batch.end, preview=checksum)
         if before.snapshot and (batch.messages or before.records):
             after = replace(after, records=before.records + len(batch.messages))
             self._snapshot_by = min(self._snapshot_by, time.monotonic() + SNAPSHOT_AGE_SECONDS)
@@ -121,13 +130,26 @@ class Task:
         outputs = list(self.stage.process(messages)) if messages else []
         self.busy_seconds = time.thread_time() - started
         self._replay_seconds += self.busy_seconds
-        if time.monotonic() >= self._preview_at and (preview := list(self.stage.preview())):
-            self._preview_at = time.monotonic() + PREVIEW_SECONDS
-            outputs += preview
+        self._unreported |= bool(messages)
         return outputs
+
+    def _preview(self) -> tuple[list[Output], int]:
+        """The stage's preview if that is due and differs from the last, and the checksum of the newer."""
+        if not self._unreported or time.monotonic() < self._preview_at:
+            return [], self.progress.preview
+        self._unreported = False
+        outputs = [output._replace(pairs=list(output.pairs)) for output in self.stage.preview()]
+        checksum = zlib.crc32(b"".join(value or b"" for output in outputs for _, value in output.pairs))
+        if not outputs or checksum == self.progress.preview:
+            return [], self.progress.preview
+        self._preview_at = time.monotonic() + PREVIEW_SECONDS
+        return outputs, checksum
 
     def save(self, final: bool) -> None:
         """Leave nothing to replay; in a rebalance, only if that is quicker than the replay."""
+        if final:  # no next owner may come to report the last change
+            self._preview_at = 0.0
+            self.step()
         if self.progress.records and (final or self._replay_seconds >= self._snapshot_seconds()):
             self._checkpoint()
 
@@ -147,7 +169,5 @@ class Task:
         self._replay_seconds, self._snapshot_by = 0.0, math.inf
 
     def _commit(self, outputs: Iterable[Output], progress: Progress) -> None:
-        self.writer.commit(
-            chain(outputs, [Output(self.agent.state_topic, [(PROGRESS_KEY, progress.encode())])])
-        )
+        self.writer.commit(chain(outputs, [progress_output(self.agent.state_topic, progress)]))
         self.progress = progress

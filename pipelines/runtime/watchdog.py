@@ -6,14 +6,17 @@ from collections.abc import Sequence
 
 from isoup.learners.errors import UserError
 from isoup.pipelines.runtime.crew import Crew
-from isoup.pipelines.runtime.log import Interrupted
-from isoup.pipelines.runtime.reader import KafkaReader, MissingTopic
+from isoup.pipelines.runtime.kafka.internal_logs import small_cluster_hint
+from isoup.pipelines.runtime.kafka.topics import ROUTE, plan_topics
+from isoup.pipelines.runtime.log import Interrupted, MissingTopic
+from isoup.pipelines.runtime.reader import KafkaReader
 from isoup.pipelines.runtime.recovery import check_identity
 
 INTERVAL_SECONDS = 2
 MISSING_SECONDS = 5
 OUTAGE_SECONDS = 300
 STALL_SECONDS = 600
+MEANWHILE = "while the stream ran; restart the worker, which says if the stream needs `isoup reset`"
 
 logger = logging.getLogger(__name__)
 
@@ -24,9 +27,12 @@ class Watchdog:
     def __init__(self, crews: Sequence[Crew], reader: KafkaReader) -> None:
         self.crews, self.reader = crews, reader
         self.reachable = True
-        self._identities = {crew.agent.source: reader.identify(crew.agent.source) for crew in crews}
+        self._sources = list(dict.fromkeys(source for crew in crews for source in crew.agent.sources))
+        routed = any(crew.agent.name == ROUTE for crew in crews)
+        own = [topic.name for topic in plan_topics(crews[0].agent.stream, 1, routed)]
+        self._identities = reader.identities({*self._sources, *own})
         self._answered = time.monotonic()
-        self._stalls: dict[str, tuple[int | None, float]] = {}
+        self._stalls: dict[str, tuple[object, float]] = {}
 
     def run(self) -> None:
         """Returns only by raising."""
@@ -44,7 +50,7 @@ class Watchdog:
     def _outage(self, error: Interrupted) -> None:
         away = time.monotonic() - self._answered
         if not self.reachable and isinstance(error, MissingTopic) and away > MISSING_SECONDS:
-            raise UserError(f"{error}; it was deleted while the stream ran; restore it, or see `isoup reset`")
+            raise UserError(f"{error}; it was deleted {MEANWHILE}")
         if not self.reachable and away > OUTAGE_SECONDS:
             raise UserError(f"Kafka has not answered for {away:.0f} s: {error}")
         if self.reachable:
@@ -53,27 +59,30 @@ class Watchdog:
         self._stalls.clear()
 
     def look(self) -> None:
-        identities = {topic: self.reader.identify(topic) for topic in self._identities}
+        identities = self.reader.identities(self._identities)
         for crew in self.crews:
-            check_identity(crew.agent, self._identities[crew.agent.source], identities[crew.agent.source])
+            for source in crew.agent.sources:
+                check_identity(crew.agent, source, self._identities[source], identities[source])
+        for topic, identity in identities.items():
+            if identity.topic_id != self._identities[topic].topic_id:
+                raise UserError(f"topic {topic} was deleted and made again {MEANWHILE}")
         ends = {
-            topic: self.reader.ends(topic, range(identity.partitions), committed=True)
-            for topic, identity in identities.items()
+            (topic, partition): end
+            for topic in self._sources
+            for partition, end in self.reader.ends(topic, range(identities[topic].partitions), True).items()
         }
-        waiting: dict[str, int | None] = {}
+        waiting: dict[str, object] = {}
         for crew in self.crews:
             if not crew.assigned:
                 waiting[f"agent {crew.agent.name} has waited for its consumer group"] = None
                 continue
-            offsets, end = crew.offsets, ends[crew.agent.source]
-            for partition, lease in crew.leases.items():
-                if offsets.get(partition, -1) < end.get(partition, 0):
-                    waiting[f"{lease.name} has had records to read but made no progress"] = offsets.get(
-                        partition
-                    )
+            for lease in crew.leases.values():
+                offsets = lease.task.offsets if lease.opened_at else {}
+                if not offsets or any(offset < ends.get(place, 0) for place, offset in offsets.items()):
+                    waiting[f"{lease.name} has had records to read but made no progress"] = offsets
         self._note_stalls(waiting)
 
-    def _note_stalls(self, waiting: dict[str, int | None]) -> None:
+    def _note_stalls(self, waiting: dict[str, object]) -> None:
         now, before = time.monotonic(), self._stalls
         self._stalls = {
             what: before[what] if what in before and before[what][0] == offset else (offset, now)
@@ -81,4 +90,5 @@ class Watchdog:
         }
         for what, (_, since) in self._stalls.items():
             if now - since > STALL_SECONDS:
-                raise UserError(f"{what} for {STALL_SECONDS} s; restart the worker")
+                hint = small_cluster_hint(self.reader.admin)
+                raise UserError(f"{what} for {STALL_SECONDS} s{hint}; restart the worker")

@@ -8,10 +8,12 @@ from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from isoup.pipelines.runtime.agents import Agent
+from isoup.pipelines.runtime import files
+from isoup.pipelines.runtime.agents import AnyAgent
 from isoup.pipelines.runtime.crew import Crew
 from isoup.pipelines.runtime.faust_app import AgentApp
 from isoup.pipelines.runtime.health import serve_health
+from isoup.pipelines.runtime.kafka.admin import count_brokers
 from isoup.pipelines.runtime.kafka.cluster import Cluster
 from isoup.pipelines.runtime.reader import KafkaReader
 from isoup.pipelines.runtime.watchdog import Watchdog
@@ -25,11 +27,12 @@ logger = logging.getLogger(__name__)
 class Worker:
     """`run` leaves threads behind, so the process must end after it, by `os._exit`."""
 
-    def __init__(self, cluster: Cluster, agents: Sequence[Agent]) -> None:
+    def __init__(self, cluster: Cluster, reader: KafkaReader, agents: Sequence[AnyAgent]) -> None:
         self.loop = asyncio.new_event_loop()
         self.loop.set_default_executor(ThreadPoolExecutor(32))
-        reader = KafkaReader(cluster, agents[0].stream.group("reader"))
-        self.crews = [Crew(agent, cluster, reader, self.fail) for agent in agents]
+        self._file_limit, self._brokers = files.raise_limit(), count_brokers(reader.admin)
+        self._tasks: dict[str, int] = {}
+        self.crews = [Crew(agent, cluster, reader, self.fail, self._admit) for agent in agents]
         self.watchdog = Watchdog(self.crews, reader)
         self._apps: list[AgentApp] = []
         self._error: Exception | None = None
@@ -46,6 +49,10 @@ class Worker:
         """From any thread. The first cause is the one reported."""
         self._error = self._error or error
         self.loop.call_soon_threadsafe(self._ending.set)
+
+    def _admit(self, agent: str, tasks: int) -> None:
+        self._tasks[agent] = tasks
+        files.check_limit(self._file_limit, sum(self._tasks.values()), self._brokers)
 
     def waiting_for(self) -> str | None:
         if self._ending.is_set():

@@ -9,8 +9,9 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AclOperation
 
 from isoup.learners.errors import UserError
-from isoup.pipelines.runtime.agents import Agent
+from isoup.pipelines.runtime.agents import AnyAgent
 from isoup.pipelines.runtime.kafka.cluster import Cluster
+from isoup.pipelines.runtime.kafka.internal_logs import small_cluster_hint
 from isoup.pipelines.runtime.kafka.topics import MAX_MESSAGE_BYTES
 from isoup.pipelines.runtime.log import Interrupted
 from isoup.pipelines.runtime.reader import KafkaReader, failure
@@ -46,7 +47,7 @@ class CoordinatorWatch(logging.Logger):
 
 
 class KafkaWriter:
-    def __init__(self, cluster: Cluster, reader: KafkaReader, agent: Agent, partition: int) -> None:
+    def __init__(self, cluster: Cluster, reader: KafkaReader, agent: AnyAgent, partition: int) -> None:
         self.reader, self.partition = reader, partition
         self.transactional_id = agent.stream.transactional_id(agent.name, partition)
         self.watch = CoordinatorWatch()
@@ -58,7 +59,10 @@ class KafkaWriter:
             self.producer.list_topics(agent.state_topic, TIMEOUT_SECONDS)
             self.producer.init_transactions(TIMEOUT_SECONDS)
         except KafkaException as error:
-            raise self._explain(error.args[0], set()) from None
+            cause = self._explain(error.args[0], set())
+            if error.args[0].code() == KafkaError._TIMED_OUT and isinstance(cause, Interrupted):
+                cause = Interrupted(f"{cause}{small_cluster_hint(reader.admin)}")
+            raise cause from None
 
     def commit(self, outputs: Iterable[Output]) -> None:
         producer, topics = self.producer, set[str]()
@@ -109,7 +113,9 @@ class KafkaWriter:
 
     def _is_denied(self, topic: str) -> bool:
         with suppress(Interrupted):
-            rights = self.reader.describe(topic, include_authorized_operations=True).authorized_operations
+            rights = self.reader.describe([topic], include_authorized_operations=True)[
+                topic
+            ].authorized_operations
             return AclOperation.WRITE not in (rights or ())
         return False
 

@@ -12,6 +12,7 @@ from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from isoup.learners.settings import ModelSettings
 from isoup.pipelines.runtime.kafka.topics import ensure_topics
+from isoup.pipelines.runtime.progress import progress_output
 from tests.fixtures import faults
 from tests.fixtures.driver import tickets
 from tests.fixtures.faults import planted
@@ -178,5 +179,10 @@ def test_a_damaged_snapshot_and_another_learner_stop_the_worker(cluster, stream,
     assert "made with --learner isoup" in start_worker("--learner", "isoup-rt").failure()
     progress = Probe(cluster, stream).progress()
     damaged = replace(progress, snapshot=replace(progress.snapshot, checksum=1))
-    produce(cluster, stream.state("learn"), [damaged.encode()], key="progress")
+    produce(
+        cluster,
+        stream.state("learn"),
+        [dict(progress_output("", damaged).pairs)[b"progress"]],
+        key="progress",
+    )
     assert re.search(r"learn\[0\]: its state is damaged.*isoup reset", start_worker().failure())

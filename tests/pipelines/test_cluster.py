@@ -43,6 +43,9 @@ def test_every_spelling_gives_both_libraries_the_same_login(configure, text):
     assert [cluster.confluent()[name] for name in names] == login
     arguments = cluster.aiokafka()
     assert arguments.pop("ssl_context").check_hostname
+    assert (
+        arguments.pop("connections_max_idle_ms") == cluster.confluent()["connections.max.idle.ms"] < 240_000
+    )
     assert list(arguments.values()) == login
     assert SECRET not in repr(cluster)
 
@@ -78,6 +81,24 @@ def test_properties_that_would_weaken_the_guarantee_are_ignored_by_name(configur
         ("security.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER", "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512"),
         (f"securty.protocol=SASL_SSL\nsasl.jaas.config={JAAS}", "set security.protocol"),
         (SASL, "SASL needs"),
+        (f"{SASL}sasl.jaas.config={JAAS}".replace(SECRET, "${env:PW}"), "sasl.jaas.config holds a .*write"),
+        (f"{SASL}sasl.username=ann\nsasl.password=${{PW}}", "sasl.password holds a"),
+        (f"security.protocol=SSL\nssl.ca.location=/{SECRET}", "ssl.ca.location: No such file"),
+        ("ssl.ca.location=probe", "set security.protocol"),
+        ("sasl.mechanism=PLAIN", "set security.protocol"),
+        ("connections.max.idle.ms=soon", "number of milliseconds"),
+        *(
+            (f"security.protocol=SSL\n{key}={value}", f"cannot honour {key},")
+            for key, value in {
+                "ssl.crl.location": SECRET,
+                "ssl.cipher.suites": SECRET,
+                "ssl.enabled.protocols": "TLSv1.3",
+                "ssl.protocol": "TLSv1.3",
+                "ssl.curves.list": SECRET,
+                "security.providers": SECRET,
+                "ssl.truststore.locaton": SECRET,
+            }.items()
+        ),
         (f"security.protocol=SSL\nssl.keystore.key={SECRET}", "no private key in PEM"),
         (f"security.protocol=SSL\nssl.truststore.location={__file__}", "convert a JKS or PKCS12 store"),
     ],
@@ -86,6 +107,13 @@ def test_bad_properties_name_the_cause_and_no_value(configure, text, cause):
     with pytest.raises(UserError, match=cause) as error:
         configure(text)
     assert SECRET not in str(error.value)
+
+
+def test_settings_that_ask_for_what_is_done_anyway_are_accepted(configure, capsys):
+    lines = "ssl.enabled.protocols=TLSv1.2, TLSv1.3\nssl.ca.location=probe\npartitioner=random"
+    cluster = configure(f"security.protocol=SSL\n{lines}")
+    assert cluster.aiokafka()["ssl_context"].minimum_version.name == "TLSv1_2"
+    assert capsys.readouterr().err.endswith("ignoring partitioner\n")
 
 
 def test_brokers_come_from_the_option_then_the_file(configure):

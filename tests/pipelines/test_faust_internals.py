@@ -12,15 +12,16 @@ from aiokafka.consumer.subscription_state import Assignment, SubscriptionState, 
 from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 from aiokafka.record.default_records import DefaultRecord
 
-from isoup.pipelines.runtime import faust_app
+from isoup.pipelines.runtime import faust_app, fetching
 from isoup.pipelines.stages.contract import Message
 
 OVERRIDES = {
-    faust_app.PartitionRecords: "__iter__ _consumer_record _contains_abort_marker",
+    fetching.Connection: "send",
+    fetching.PartitionRecords: "__iter__ _consumer_record _contains_abort_marker",
     faust_app.ConsumerThread: "_create_worker_consumer",
     faust_app.Consumer: "_new_consumer_thread getmany perform_seek verify_event_path",
     faust_app.NoTables: "on_start",
-    faust_app.AgentApp: "_new_transport _create_directories _producer_flush",
+    faust_app.AgentApp: "_new_transport _init_fixups _create_directories _producer_flush",
 }
 USES = {
     Fetcher: "_create_fetch_waiter _notify error_future fetched_records",
@@ -63,7 +64,7 @@ def test_the_private_attributes_that_are_read_still_exist():
 
 
 def test_aiokafka_still_needs_the_fix_for_empty_control_batches():
-    assert not faust_app.PartitionRecords._contains_abort_marker(None, iter(()))
+    assert not fetching.PartitionRecords._contains_abort_marker(None, iter(()))
     with pytest.raises(Exception, match="did not contain any records"):
-        faust_app.PartitionRecords.__mro__[1]._contains_abort_marker(None, iter(()))
-    assert Fetcher._proc_fetch_request.__globals__["PartitionRecords"] is faust_app.PartitionRecords
+        fetching.PartitionRecords.__mro__[1]._contains_abort_marker(None, iter(()))
+    assert Fetcher._proc_fetch_request.__globals__["PartitionRecords"] is fetching.PartitionRecords

@@ -1,12 +1,14 @@
 """The thread around a task: what shares a commit, and how much may wait."""
 
 import threading
-from types import SimpleNamespace
 
+from isoup.pipelines.runtime.inbox import OnePartition
 from isoup.pipelines.runtime.lease import Lease, Terms
 from isoup.pipelines.runtime.log import Batch
 from isoup.pipelines.stages.contract import Message
 from tests.fixtures.kafka import wait_until
+
+PLACE = ("topic", 0)
 
 
 class HeldTask:
@@ -15,12 +17,15 @@ class HeldTask:
     name = "held"
 
     def __init__(self, seconds_a_message=0.0):
-        self.progress = SimpleNamespace(offset=0)
+        self.offsets = {PLACE: 0}
         self.batches, self.saved, self.cost = [], None, seconds_a_message
         self.gate = threading.Event()
 
     def open(self, writer):
         pass
+
+    def intake(self, size):
+        return OnePartition(PLACE, 0, size)
 
     def step(self, batch):
         if batch:
@@ -35,15 +40,16 @@ class HeldTask:
 def start(task):
     lease = Lease(task, Terms(lambda: None, 100, 0, lambda: None, None))
     lease.start()
-    wait_until(lambda: lease.room)
+    wait_until(lambda: lease.inboxes)
     return lease
 
 
 def deliver(lease, count, size):
-    offsets = range(lease.cursor, lease.cursor + count)
+    inbox = lease.inboxes[PLACE]
+    offsets = range(inbox.cursor, inbox.cursor + count)
     batch = Batch([Message(offset, 0, None, b"") for offset in offsets], offsets.start, offsets.stop + 1)
-    lease.fetched(batch, size)
-    lease.put(batch, size)
+    lease.fetched(inbox, batch, size)
+    lease.put(inbox, batch, size, False)
 
 
 def test_what_arrives_during_a_commit_shares_the_next_and_fills_the_room():
@@ -51,13 +57,13 @@ def test_what_arrives_during_a_commit_shares_the_next_and_fills_the_room():
     deliver(lease, 1, 10)
     wait_until(lambda: task.batches)
     deliver(lease, 2, 60)
-    assert lease.room == 40
+    assert lease.inboxes[PLACE].room == 40
     deliver(lease, 3, 60)
-    assert lease.room == 0
+    assert lease.inboxes[PLACE].room == 0
     task.gate.set()
     wait_until(lambda: len(task.batches) == 2)
     assert [(len(messages), start, end) for messages, start, end in task.batches] == [(1, 0, 2), (5, 2, 9)]
-    assert lease.room == 100
+    assert lease.inboxes[PLACE].room == 100
     lease.end(final=True)
     lease.join()
     assert (task.saved, lease.sound) == (True, True)

@@ -4,7 +4,7 @@ import pytest
 
 from isoup.learners.errors import UserError
 from isoup.learners.settings import Task
-from isoup.pipelines.runtime.agents import route_agents
+from isoup.pipelines.runtime.agents import RouteAgent
 from isoup.pipelines.runtime.log import LATEST, Identity
 from isoup.pipelines.stages.route import RouteSettings
 from isoup.producers.fields import Mapping
@@ -15,10 +15,9 @@ MAPPING = Mapping("ticket.no", ("subject",), (), ("tags",))
 SOURCES = {"route": "tickets", "route-labels": "tags"}
 
 
-def routes(partitions=1, mapping=MAPPING, since=None):
-    return route_agents(
-        Driver.stream, SOURCES, RouteSettings("s.examples", partitions, mapping, Task.CLASSIFICATION), since
-    )
+def routes(partitions=1, mapping=MAPPING, since=None, sources=SOURCES, task=Task.CLASSIFICATION, **more):
+    settings = RouteSettings("s.examples", partitions, mapping, task)
+    return [RouteAgent(Driver.stream, sources, settings, since, **more)]
 
 
 def ticket(number, **more):
@@ -37,7 +36,8 @@ def counts(driver):
 def test_a_label_meets_its_example_whatever_the_source_partitions():
     driver = Driver(4, more=routes(4))
     driver.feed(map(ticket, range(40)), 3, "tickets", key=b"customer")
-    driver.feed([{"ticket": {"no": str(number)}, "tags": "billing"} for number in range(40)], 1, "tags").run()
+    labels = [{"ticket": {"no": str(number)}, "tags": "billing"} for number in range(40)]
+    driver.feed(labels, 1, "tags", timestamp=50_000).run()
     for partition in range(4):
         keys = [message.key.decode() for message in driver.log.messages["s.examples", partition]]
         assert keys == 2 * [str(number) for number in range(40) if partition_for(str(number), 4) == partition]

@@ -22,22 +22,12 @@ from isoup.pipelines.cli.cluster_options import ClusterOptions
 from isoup.pipelines.runtime.kafka.local.broker import LocalBroker
 from isoup.pipelines.runtime.kafka.local.process import free_port
 from isoup.pipelines.runtime.kafka.topics import ensure_topics
+from tests.fixtures.certificates import MODULES, PASSWORD, make_certificate
 from tests.fixtures.kafka import create_topic, produce, read, read_json
 
 pytestmark = [pytest.mark.kafka, pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")]
 
-PASSWORD = "s3cret-Passw0rd"
-MODULES = "org.apache.kafka.common.security"
 TICKET = {"id": "t1", "text": "printer on fire", "labels": ["hardware"]}
-
-
-def make_certificate(folder, name, *options):
-    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-days", "2", "-subj", f"/CN={name}"]
-    files = ["-keyout", f"{name}.key", "-out", f"{name}.crt"]
-    subprocess.run([*command, *files, *options], cwd=folder, check=True, capture_output=True)
-    (folder / f"{name}.pem").write_text(
-        (folder / f"{name}.key").read_text() + (folder / f"{name}.crt").read_text()
-    )
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +36,9 @@ def secure(tmp_path_factory):
     folder = tmp_path_factory.mktemp("certificates")
     make_certificate(folder, "server", "-nodes", "-addext", "subjectAltName=IP:127.0.0.1")
     make_certificate(folder, "isoup", "-passout", f"pass:{PASSWORD}")
+    traditional = ["openssl", "rsa", "-aes256", "-traditional", "-in", "isoup.key", "-out", "traditional.key"]
+    passwords = ["-passin", f"pass:{PASSWORD}", "-passout", f"pass:{PASSWORD}"]
+    subprocess.run([*traditional, *passwords], cwd=folder, check=True, capture_output=True)
     scram = [f"--add-scram=SCRAM-SHA-{bits}=[name=isoup,password={PASSWORD}]" for bits in (256, 512)]
     broker, sasl, mutual = LocalBroker(format_arguments=scram), free_port(), free_port()
     with socket.socket() as closed:
@@ -103,6 +96,8 @@ def client(secure, tmp_path):
         f"ssl.truststore.location={folder}/server.crt\n",
         "librdkafka mutual": f"{mutual}ssl.key.location={folder}/isoup.key\n"
         f"ssl.certificate.location={folder}/isoup.crt\nssl.ca.location={folder}/server.crt\n",
+        "traditional key, folder of authorities": f"{mutual}ssl.key.location={folder}/traditional.key\n"
+        f"ssl.certificate.location={folder}/isoup.crt\nssl.ca.location={folder}\n",
     }
 
     def write(style, more=""):
@@ -159,7 +154,14 @@ async def aiokafka_connects(cluster):
 
 @pytest.mark.parametrize(
     "style",
-    ["librdkafka plain", "java scram-512", "java scram-256 inline", "java mutual", "librdkafka mutual"],
+    [
+        "librdkafka plain",
+        "java scram-512",
+        "java scram-256 inline",
+        "java mutual",
+        "librdkafka mutual",
+        "traditional key, folder of authorities",
+    ],
 )
 def test_both_libraries_sign_in(client, style):
     cluster = ClusterOptions(None, client(style)).cluster()

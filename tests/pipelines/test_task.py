@@ -18,6 +18,7 @@ from isoup.pipelines.runtime import recovery, snapshots
 from isoup.pipelines.runtime.agents import learn_agent
 from isoup.pipelines.runtime.export import read_model
 from isoup.pipelines.runtime.log import Batch, Identity, Interrupted
+from isoup.pipelines.runtime.progress import progress_output
 from isoup.pipelines.runtime.task import Task
 from isoup.pipelines.stages.learn import LearnSettings
 from tests.fixtures.driver import SETTINGS, Driver, tickets
@@ -190,7 +191,7 @@ def plant(state):
     def harm(driver):
         snapshot, records = snapshots.write_snapshot(state, driver.log.ends[STATE, 0], 0, None)
         progress = replace(driver.task("learn").progress, snapshot=snapshot)
-        for key, value in (*records, (b"progress", progress.encode())):
+        for key, value in (*records, *progress_output(STATE, progress).pairs):
             driver.log.append(STATE, 0, key, value)
 
     return harm
@@ -221,7 +222,7 @@ HARMS = {
     "progress a list": (lambda driver: change_last(driver, b"progress", lambda _: b"[]"), "cannot be read"),
     "negative offset": (change_progress(offset=-1), "cannot be read"),
     "no snapshot": (change_progress(snapshot=None), "names no snapshot"),
-    "newer format": (change_progress(format=2), "format 2.*upgrade"),
+    "newer format": (change_progress(format=3), "format 3.*upgrade"),
     "short chunk": (lambda driver: change_last(driver, b"chunk-1", lambda value: value[1:]), "manifest"),
     "objects": (change_manifest(b"|u1", b"|O"), "manifest"),
     "huge array": (change_manifest(b",[", b",[99999999999,"), "manifest"),

@@ -47,13 +47,14 @@ def test_bad_stream_name_is_refused(name):
 
 
 def test_workers_that_start_together_make_what_isoup_topics_prints(cluster, stream, isoup):
+    create_topic(cluster, tickets := f"{stream.name}-tickets", 3)
     with ThreadPoolExecutor() as pool:
-        counts = pool.map(lambda _: ensure_topics(cluster, stream, 2, routes={"route": 3}), range(3))
+        counts = pool.map(lambda _: ensure_topics(cluster, stream, 2, sources=[tickets]), range(3))
     assert list(counts) == [2, 2, 2]
     options = ("--stream", stream.name, "--partitions", 2, "--replicas", 1, "--input-topic", "tickets")
     printed = json.loads(isoup("topics", *options, "--json").stdout)["topics"]
     made = {name: len(topic.partitions) for name, topic in topics_of(cluster, stream).items()}
-    assert made == {topic["name"]: topic.get("partitions", 3) for topic in printed}
+    assert made == {topic["name"]: topic["partitions"] for topic in printed}
     for topic in printed:
         assert config_of(cluster, topic["name"]).items() >= topic["config"].items()
         assert (topic["config"]["cleanup.policy"] == "compact") == (".state." in topic["name"])
@@ -61,7 +62,7 @@ def test_workers_that_start_together_make_what_isoup_topics_prints(cluster, stre
 
 def test_printed_script_passes_each_value_whole(isoup, tmp_path):
     for tool in ("kafka-topics.sh", "kafka-acls.sh"):
-        (tmp_path / tool).write_text('#!/bin/sh\nprintf "<%s>" "$@" >&2; echo "Partition: 0\nPartition: 1"')
+        (tmp_path / tool).write_text('#!/bin/sh\nprintf "<%s>" "$@" >&2')
         (tmp_path / tool).chmod(0o755)
     principal = "User:CN=ann, O=$(echo it's)"
     script = isoup("topics", "--stream", "s", "--input-topic", "tickets", "--principal", principal).stdout
@@ -70,8 +71,9 @@ def test_printed_script_passes_each_value_whole(isoup, tmp_path):
         ["sh", "-c", script], env=variables, capture_output=True, text=True, check=True
     ).stderr
     assert calls.count(f"<--allow-principal><{principal}>") == 4
-    assert "<--topic><s.state.route><--partitions><2><--replication-factor><3>" in calls
+    assert "<--topic><s.state.route><--partitions><1><--replication-factor><3>" in calls
     assert "<min.insync.replicas=2>" in calls
+    assert calls.count("<unclean.leader.election.enable=false>") == calls.count("<--create>")
     assert "Delete" not in calls
 
 
@@ -132,8 +134,8 @@ def test_three_brokers_get_three_replicas_and_take_writes_with_one_down(stream):
 
 
 def test_reset_lists_refuses_while_a_group_has_members_and_keeps_input(cluster, stream, isoup):
-    ensure_topics(cluster, stream, routes={"route": 1})
     create_topic(cluster, users := f"{stream.prefix}incoming")
+    ensure_topics(cluster, stream, sources=[users])
     produce(cluster, stream.examples, [{"id": "a"}])
     before = set(topics_of(cluster, stream))
     reset = ("reset", "--stream", stream.name, "--brokers", cluster.brokers)

@@ -12,6 +12,7 @@ from isoup.learners.errors import UserError
 
 REQUEST_SECONDS = 30
 UNKNOWN_TOPIC = [KafkaError.UNKNOWN_TOPIC_OR_PART]
+NO_TOPIC_ID = "A" * 22  # all zeros, in base64
 DENIALS = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.GROUP_AUTHORIZATION_FAILED,
@@ -48,21 +49,32 @@ def describe_topics(
 ) -> dict[str, Any]:
     """The TopicDescription (`topic_id`, `partitions`) of each topic that exists."""
     answers = admin.describe_topics(TopicCollection(list(names)), request_timeout=seconds)
-    return outcomes(answers, "describe topic", UNKNOWN_TOPIC)
+    topics = outcomes(answers, "describe topic", UNKNOWN_TOPIC)
+    return {name: topic for name, topic in topics.items() if topic_id(topic)}
+
+
+def topic_id(description: Any) -> str:
+    """Without ids, a topic that was made again could not be told from the one that was read."""
+    if str(description.topic_id) == NO_TOPIC_ID:
+        raise UserError(
+            f"the cluster gives topic {description.name} no id; isoup needs Kafka 2.8 or later, "
+            "with inter.broker.protocol.version at 2.8 or later"
+        )
+    return str(description.topic_id)
 
 
 def partition_counts(admin: AdminClient, names: Sequence[str]) -> dict[str, int]:
     return {name: len(topic.partitions) for name, topic in describe_topics(admin, names).items()}
 
 
-def cleanup_policies(admin: AdminClient, names: Sequence[str]) -> dict[str, str]:
+def topic_configs(admin: AdminClient, names: Sequence[str]) -> dict[str, dict[str, str]]:
     if not names:
         return {}
     resources = [ConfigResource(ResourceType.TOPIC, name) for name in names]
     answers = admin.describe_configs(resources, request_timeout=REQUEST_SECONDS)
     named = {resource.name: answer for resource, answer in answers.items()}
     configs = outcomes(named, "describe the configuration of topic", UNKNOWN_TOPIC)
-    return {name: config["cleanup.policy"].value for name, config in configs.items()}
+    return {name: {key: entry.value for key, entry in config.items()} for name, config in configs.items()}
 
 
 def count_brokers(admin: AdminClient) -> int:

@@ -40,8 +40,14 @@ USED = {
     "ssl.key.password",
     "ssl.endpoint.identification.algorithm",
     "enable.ssl.certificate.verification",
+    "ssl.ca.location",
+    "connections.max.idle.ms",
 }
 IMPLIED = {"ssl.truststore.type", "ssl.keystore.type"}
+SECURITY = ("ssl.", "sasl.", "security.", "enable.ssl.", "enable.sasl.")  # such a property is used or refused
+HARMLESS = {"ssl.truststore.password", "ssl.keystore.password"}  # a store in PEM has none
+TLS_VERSIONS = {"TLSv1.2", "TLSv1.3"}  # those that both libraries speak
+UNDOTTED = "acks|retries|debug|partitioner|log_level|enabled_events"  # any other bare word may be a secret
 VERBATIM = {"sasl.username", "sasl.password"}  # librdkafka's alone, and its files have no escapes
 
 
@@ -53,11 +59,17 @@ def read_client_config(path: Path) -> tuple[Properties, list[str]]:
             properties |= translate(ALIASES.get(key, key), value)
         used = {key: value for key, value in properties.items() if key in USED}
         check(used)
+        unused = properties.keys() - USED - IMPLIED
+        if refused := sorted(key for key in unused - HARMLESS if key.startswith(SECURITY)):
+            raise ValueError(
+                f"isoup cannot honour {', '.join(refused)}, and ignores nothing that bears on security; "
+                "enforce it on the brokers, and take it out of this file"
+            )
     except UnicodeDecodeError:
         raise UserError(f"{path}: the file, or a store that it names, is not UTF-8 text") from None
     except ValueError as error:
         raise UserError(f"{path}: {error}") from None
-    return used, sorted(properties.keys() - USED - IMPLIED)
+    return used, sorted(unused)
 
 
 def parse(text: str) -> Iterator[tuple[str, str]]:
@@ -65,7 +77,7 @@ def parse(text: str) -> Iterator[tuple[str, str]]:
     for number, line in lines:
         if not line or line[0] in "#!":
             continue
-        entry = re.fullmatch(r"(acks|retries|debug|[a-z]\w*(?:\.\w+)+)(?:\s*[=:]\s*|\s+)(.*)", line)
+        entry = re.fullmatch(rf"({UNDOTTED}|[a-z]\w*(?:\.\w+)+)(?:\s*[=:]\s*|\s+)(.*)", line)
         if not entry:
             raise ValueError(f"line {number} is not a property such as security.protocol=SSL")
         key, value = entry.groups()
@@ -86,10 +98,17 @@ def unescape(text: str) -> str:
 
 
 def translate(key: str, value: str) -> Properties:
+    placeholder = re.fullmatch if key in VERBATIM else re.search
+    if (key in USED or key.startswith(SECURITY)) and placeholder(r"\$\{[^{}]+\}", value):
+        raise ValueError(f"{key} holds a ${{...}}, which isoup does not fill in; write the value itself")
+    if key == "ssl.enabled.protocols" and set(re.split(r"[,\s]+", value)) >= TLS_VERSIONS:
+        return {}
+    if (key, value) == ("ssl.ca.location", "probe"):  # librdkafka's word for the system's authorities
+        return {key: value}
     if key == "sasl.jaas.config":
         return credentials(value)
     if key in PEM_FILES:
-        text = Path(value).expanduser().read_bytes().decode("latin-1")
+        text = read_store(Path(value).expanduser(), key)
         return {name: pem(text, PEM_KINDS[name], key) for name in PEM_FILES[key]}
     if key in PEM_KINDS:
         return {key: pem(value, PEM_KINDS[key], key)}
@@ -98,6 +117,16 @@ def translate(key: str, value: str) -> Properties:
     if key in ("ssl.endpoint.identification.algorithm", "enable.ssl.certificate.verification"):
         return {key: value.lower() or "none"}  # Java turns the host name check off with an empty value
     return {key: value}
+
+
+def read_store(path: Path, key: str) -> str:
+    """Authorities may also be a folder of files."""
+    try:
+        many = key == "ssl.ca.location" and path.is_dir()
+        files = sorted(filter(Path.is_file, path.iterdir())) if many else [path]
+        return "".join(file.read_bytes().decode("latin-1") for file in files)
+    except OSError as error:
+        raise ValueError(f"{key}: {error.strerror}; give the path of a PEM file") from None
 
 
 def credentials(jaas: str) -> Properties:
@@ -110,12 +139,15 @@ def credentials(jaas: str) -> Properties:
 
 def pem(text: str, kind: str, key: str) -> str:
     """The blocks of one kind, with the line breaks that a properties file loses and OpenSSL needs."""
-    blocks = re.findall(rf"-----BEGIN ([A-Z ]*{kind})-----([A-Za-z0-9+/=\s]+)-----END", text)
+    cipher = r"(?:\s*Proc-Type: *4,ENCRYPTED\s+DEK-Info: *(\S+))?"  # of a key in OpenSSL's traditional form
+    blocks = re.findall(rf"-----BEGIN ([A-Z ]*{kind})-----{cipher}([A-Za-z0-9+/=\s]+)-----END", text)
     if not blocks:
         raise ValueError(f"{key} holds no {kind.lower()} in PEM; convert a JKS or PKCS12 store to PEM first")
     return "".join(
-        f"-----BEGIN {name}-----\n{textwrap.fill(''.join(body.split()), 64)}\n-----END {name}-----\n"
-        for name, body in blocks
+        f"-----BEGIN {name}-----\n"
+        + (f"Proc-Type: 4,ENCRYPTED\nDEK-Info: {info}\n\n" if info else "")
+        + f"{textwrap.fill(''.join(body.split()), 64)}\n-----END {name}-----\n"
+        for name, info, body in blocks
     )
 
 
@@ -129,12 +161,16 @@ def check(properties: Properties) -> None:
     for key, allowed in choices.items():
         if properties.get(key, allowed[0]) not in allowed:
             raise ValueError(f"{key} must be one of {', '.join(allowed)}")
+    if not re.fullmatch(r"[1-9][0-9]{2,8}", properties.get("connections.max.idle.ms", "100")):
+        raise ValueError("connections.max.idle.ms must be a number of milliseconds, 100 or more")
+    if "ENCRYPTED" in properties.get("ssl.key.pem", "") and "ssl.key.password" not in properties:
+        raise ValueError("the private key is encrypted, so give its password as ssl.key.password")
     protocol = properties.get("security.protocol", "PLAINTEXT")
     # Otherwise a misspelt protocol would send records in the clear.
-    if "SSL" not in protocol and properties.keys() & PEM_KINDS.keys():
+    if "SSL" not in protocol and properties.keys() & {*PEM_KINDS, "ssl.ca.location"}:
         raise ValueError("certificates are given, so set security.protocol to SSL or SASL_SSL")
-    if "SASL" not in protocol and "sasl.password" in properties:
-        raise ValueError("a password is given, so set security.protocol to SASL_SSL")
+    if "SASL" not in protocol and any(key.startswith("sasl.") for key in properties):
+        raise ValueError("a login is given, so set security.protocol to SASL_SSL")
     if "SASL" in protocol and not {"sasl.mechanism", *VERBATIM} <= properties.keys():
         raise ValueError("SASL needs sasl.mechanism, and sasl.jaas.config or sasl.username and sasl.password")
     if ("ssl.key.pem" in properties) != ("ssl.certificate.pem" in properties):

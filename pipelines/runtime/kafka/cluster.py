@@ -14,6 +14,8 @@ from confluent_kafka.admin import AdminClient
 from isoup.learners.errors import UserError
 
 CONNECT_SECONDS = 8
+ANSWER_SECONDS = 30  # after which a connection counts as dropped
+IDLE_MS = 180_000  # we close a connection before a load balancer or NAT drops it without a word
 QUIET = logging.Logger("librdkafka", logging.CRITICAL + 1)
 
 
@@ -24,12 +26,22 @@ class Cluster:
 
     def confluent(self) -> dict[str, Any]:
         """The settings that any of confluent-kafka's clients starts from."""
-        return {"client.id": "isoup", **self.properties, "bootstrap.servers": self.brokers}
+        return {
+            "client.id": "isoup",
+            "logger": QUIET,
+            "connections.max.idle.ms": IDLE_MS,
+            "socket.keepalive.enable": True,
+            "socket.timeout.ms": ANSWER_SECONDS * 1000,
+            **self.properties,
+            "bootstrap.servers": self.brokers,
+            "allow.auto.create.topics": False,
+        }
 
     def aiokafka(self) -> dict[str, Any]:
-        """The security arguments of any of aiokafka's clients."""
+        """The connection arguments of any of aiokafka's clients."""
         protocol = self.properties.get("security.protocol", "PLAINTEXT")
         arguments: dict[str, Any] = {"security_protocol": protocol}
+        arguments["connections_max_idle_ms"] = int(self.properties.get("connections.max.idle.ms", IDLE_MS))
         if "SSL" in protocol:
             arguments["ssl_context"] = self._ssl_context()
         if "SASL" in protocol:
@@ -41,7 +53,7 @@ class Cluster:
     def connect(self) -> AdminClient:
         """A client that has reached the cluster and signed in."""
         errors: list[KafkaError] = []
-        settings: dict[str, Any] = {**self.confluent(), "error_cb": errors.append, "logger": QUIET}
+        settings: dict[str, Any] = {**self.confluent(), "error_cb": errors.append}
         try:
             admin = AdminClient(settings)
         except KafkaException as failure:

@@ -1,4 +1,4 @@
-"""Deleting what a stream has learnt and written. Its input is never touched."""
+"""Deleting what a stream has learnt and written. The user's own topics are never touched."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from isoup.pipelines.runtime.kafka.admin import (
     describe_topics,
     outcomes,
 )
-from isoup.pipelines.runtime.kafka.topics import AGENTS, ROUTE_AGENTS, Stream, plan_topics
+from isoup.pipelines.runtime.kafka.topics import AGENTS, ROUTES, Stream, plan_topics
 
 UNKNOWN_GROUP = [KafkaError.GROUP_ID_NOT_FOUND]
 
@@ -24,20 +24,21 @@ class Reset:
     groups: list[str]
 
     @classmethod
-    def plan(cls, admin: AdminClient, stream: Stream, routes: bool) -> "Reset":
+    def plan(cls, admin: AdminClient, stream: Stream, routes: bool, examples: bool = False) -> "Reset":
         """What exists to be deleted. Names are exact, so a user's topic that shares the prefix is safe."""
-        names = [stream.group(agent) for agent in AGENTS + ROUTE_AGENTS]
+        names = [stream.group(agent) for agent in (*AGENTS, *ROUTES)]
         answers = admin.describe_consumer_groups(names, request_timeout=REQUEST_SECONDS)
         groups = outcomes(answers, "describe group", UNKNOWN_GROUP)
         if running := [name for name, group in groups.items() if group.members]:
             raise UserError(
                 f"workers are running in group {running[0]}; stop them first (a killed one lingers a while)"
             )
-        agents = AGENTS + ROUTE_AGENTS if routes else AGENTS
+        agents = (*AGENTS, *ROUTES) if routes or examples else AGENTS
         existing = {name for name, group in groups.items() if group.state != ConsumerGroupState.DEAD}
-        _input, *topics = plan_topics(stream, 1, dict.fromkeys(agents, 1))
+        topics = [topic.name for topic in plan_topics(stream, 1) if examples or topic.name != stream.examples]
+        topics += [stream.state(agent) for agent in agents if agent in ROUTES]
         return cls(
-            list(describe_topics(admin, [topic.name for topic in topics])),
+            list(describe_topics(admin, topics)),
             [name for name in map(stream.group, agents) if name in existing],
         )
 

@@ -1,7 +1,7 @@
 """What an administrator must create and allow for a stream, as data and as Kafka's own commands."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from isoup.pipelines.runtime.kafka.topics import Stream, plan_topics, replica_co
 FLAGS = {"topic": "--topic", "group": "--group", "transactional_id": "--transactional-id"}
 PURPOSES = {
     "run": "What workers, replay, monitor and model export need.",
-    "create": "Optional: lets them create the topics above, and follow when a topic of yours grows.",
+    "create": "Optional: lets them create the topics above.",
     "reset": "Optional: lets `isoup reset` work.",
 }
 
@@ -30,34 +30,27 @@ def plan_acls(stream: Stream, sources: Iterable[str]) -> list[Acl]:
         Acl("run", "group", stream.prefix, "prefixed", ("Read",)),
         Acl("run", "transactional_id", stream.prefix, "prefixed", ("Write",)),
         *(Acl("run", "topic", source, "literal", ("Read",)) for source in sources),
-        Acl("create", "topic", stream.prefix, "prefixed", ("Create", "Alter")),
+        Acl("create", "topic", stream.prefix, "prefixed", ("Create",)),
         Acl("reset", "topic", stream.prefix, "prefixed", ("Delete",)),
         Acl("reset", "group", stream.prefix, "prefixed", ("Delete",)),
     ]
 
 
-def requirements(
-    stream: Stream, partitions: int, sources: Mapping[str, str], replicas: int
-) -> dict[str, Any]:
-    """`sources` gives each route agent's topic, whose partition count its state topic must have."""
-    follows = {stream.state(agent): source for agent, source in sources.items()}
+def requirements(stream: Stream, partitions: int, sources: Collection[str], replicas: int) -> dict[str, Any]:
+    """`sources` are the user's topics that the stream reads."""
     topics = [
         {
             "name": topic.name,
-            **(
-                {"partitions_as": follows[topic.name]}
-                if topic.name in follows
-                else {"partitions": partitions}
-            ),
+            "partitions": topic.partitions or 1,
             "replication_factor": replicas,
             "config": {**topic.config, **replica_config(replicas)},
         }
-        for topic in plan_topics(stream, partitions, dict.fromkeys(sources, 1))
+        for topic in plan_topics(stream, partitions, bool(sources))
     ]
     return {
         "version": 1,
         "topics": topics,
-        "acls": [vars(acl) for acl in plan_acls(stream, sources.values())],
+        "acls": [vars(acl) for acl in plan_acls(stream, sources)],
     }
 
 
@@ -67,12 +60,8 @@ def script(needs: Mapping[str, Any], brokers: str, principal: str) -> Iterator[s
     yield "#!/bin/sh -e"
     yield "# Arguments, such as --command-config admin.properties, go on to Kafka's tools."
     for topic in needs["topics"]:
-        count, replicas = topic.get("partitions"), topic["replication_factor"]
+        count, replicas = topic["partitions"], topic["replication_factor"]
         yield ""
-        if source := topic.get("partitions_as"):
-            describe = f"kafka-topics.sh {connection} --describe --topic {shlex.quote(source)}"
-            yield f"count=$({describe} | grep -c 'Partition: ')"
-            count = '"$count"'
         yield f"kafka-topics.sh {connection} --create --if-not-exists \\"
         yield f"  --topic {topic['name']} --partitions {count} --replication-factor {replicas} \\"
         yield "  " + " ".join(f"--config {key}={value}" for key, value in topic["config"].items())

@@ -1,7 +1,8 @@
 """A stream's topics, groups and transactional ids: their names, their settings, and making them."""
 
+import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from confluent_kafka import KafkaError
@@ -11,18 +12,23 @@ from isoup.learners.errors import UserError
 from isoup.pipelines.runtime.kafka.admin import (
     REQUEST_SECONDS,
     await_topics,
-    cleanup_policies,
     count_brokers,
     outcomes,
     partition_counts,
+    topic_configs,
 )
 from isoup.pipelines.runtime.kafka.cluster import Cluster
+from isoup.pipelines.runtime.kafka.internal_logs import check_internal_logs
 
 AGENTS = ("learn", "predictions", "labelsets", "metrics")
-ROUTE_AGENTS = ("route", "route-labels")  # for --input-topic and --labels-topic
+ROUTE = "route"  # the agent that reads the user's topics
+ROUTES = {ROUTE: "--input-topic", "route-labels": "--labels-topic"}  # their roles
 HOUR = 3_600_000
 DAY = 24 * HOUR
 MAX_MESSAGE_BYTES = 2 << 20  # room for the largest record that is accepted, with its key and headers
+UNCLEAN = "unclean.leader.election.enable"
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -85,18 +91,18 @@ def topic_name(name: str) -> str:
 @dataclass(frozen=True)
 class Topic:
     name: str
-    partitions: int
+    partitions: int | None  # None if only the first is used
     config: Mapping[str, str]
 
 
-def plan_topics(stream: Stream, partitions: int, routes: Mapping[str, int] | None = None) -> list[Topic]:
-    """The input topic, then all others. `routes` gives the partition count of each route agent's source."""
+def plan_topics(stream: Stream, partitions: int, routed: bool = False) -> list[Topic]:
+    """The input topic, then all others. A `routed` stream reads the user's topics."""
     days = {stream.examples: 30, stream.scored: 7, stream.predictions: 7, stream.labelsets: 7}
     days |= {stream.metrics: 7, stream.rejected: 30}
-    states = {**dict.fromkeys(AGENTS, partitions), **(routes or {})}
     return [
         *(Topic(name, partitions, log_config(count)) for name, count in days.items()),
-        *(Topic(stream.state(agent), count, state_config()) for agent, count in states.items()),
+        *(Topic(stream.state(agent), partitions, state_config()) for agent in AGENTS),
+        *([Topic(stream.state(ROUTE), None, state_config())] if routed else []),
     ]
 
 
@@ -111,7 +117,7 @@ def state_config() -> dict[str, str]:
 
 
 def topic_config(policy: str, more: Mapping[str, int]) -> dict[str, str]:
-    config = {"cleanup.policy": policy, **more, "max.message.bytes": MAX_MESSAGE_BYTES}
+    config = {"cleanup.policy": policy, **more, "max.message.bytes": MAX_MESSAGE_BYTES, UNCLEAN: "false"}
     return {key: str(value) for key, value in config.items()}
 
 
@@ -125,48 +131,66 @@ def ensure_topics(
     stream: Stream,
     partitions: int | None = None,
     *,
-    routes: Mapping[str, int] | None = None,
+    sources: Collection[str] = (),
     input_only: bool = False,
 ) -> int:
     """Create the topics that are missing, check the rest, and return the stream's partition count.
 
     With `partitions` None, an existing stream keeps its count and a new one gets 1.
+    `sources` are the user's topics that it reads.
     """
     admin = cluster.connect()
-    partitions = partitions or partition_counts(admin, [stream.examples]).get(stream.examples, 1)
-    topics = plan_topics(stream, partitions, routes)[: 1 if input_only else None]
-    if missing := check(admin, topics):  # before anything is created, so that a refusal changes nothing
-        create(admin, missing)
+    counts = partition_counts(admin, [stream.examples, *sources])
+    if absent := [source for source in sources if source not in counts]:
+        raise UserError(f"topic {absent[0]} does not exist; isoup never creates a topic of yours")
+    if not input_only:
+        check_internal_logs(admin)
+    partitions = partitions or counts.get(stream.examples, 1)
+    topics = plan_topics(stream, partitions, bool(sources))[: 1 if input_only else None]
+    configs = check(admin, topics)  # before anything is created, so that a refusal changes nothing
+    if missing := [topic for topic in topics if topic.name not in configs]:
+        configs |= create(admin, missing)
+    if unclean := [name for name, config in configs.items() if config.get(UNCLEAN) == "true"]:
+        logger.warning(f"a broker's failure can lose records of {', '.join(unclean)}; set {UNCLEAN}=false")
     return partitions
 
 
-def check(admin: AdminClient, topics: list[Topic]) -> list[Topic]:
-    """Refuse a topic that exists and does not fit; return those that do not exist."""
+def check(admin: AdminClient, topics: list[Topic]) -> dict[str, dict[str, str]]:
+    """Refuse a topic that exists and does not fit; return the configuration of each that exists."""
     counts = partition_counts(admin, [topic.name for topic in topics])
-    policies = cleanup_policies(admin, list(counts))
+    configs = topic_configs(admin, list(counts))
     for topic in topics:
-        if topic.name not in policies:
+        if topic.name not in configs:
             continue
-        if counts[topic.name] != topic.partitions:
+        if topic.partitions not in (None, counts[topic.name]):
             raise UserError(
                 f"topic {topic.name} has {counts[topic.name]} partitions, but the stream needs "
                 f"{topic.partitions}; the count is fixed, so match it or use another --stream"
             )
-        if policies[topic.name] != (wanted := topic.config["cleanup.policy"]):
+        policy, wanted = configs[topic.name]["cleanup.policy"], topic.config["cleanup.policy"]
+        if policy != wanted:
             raise UserError(
-                f"topic {topic.name} has cleanup.policy={policies[topic.name]}, which would lose records; "
+                f"topic {topic.name} has cleanup.policy={policy}, which would lose records; "
                 f"set it to {wanted}"
             )
-    return [topic for topic in topics if topic.name not in policies]
+    return configs
 
 
-def create(admin: AdminClient, topics: list[Topic]) -> None:
-    """Make topics with up to three replicas. One that another process has just made is checked instead."""
+def create(admin: AdminClient, topics: list[Topic]) -> dict[str, dict[str, str]]:
+    """Make topics with up to three replicas, and `check` them: another process may just have made one."""
     replicas = min(count_brokers(admin), 3)
-    requests = [
-        NewTopic(topic.name, topic.partitions, replicas, config={**topic.config, **replica_config(replicas)})
-        for topic in topics
-    ]
-    answers = admin.create_topics(requests, request_timeout=REQUEST_SECONDS)
-    outcomes(answers, "create topic", ignore=[KafkaError.TOPIC_ALREADY_EXISTS])
-    await_topics(lambda: [topic.name for topic in check(admin, topics)], "creation")
+
+    def request(topics: list[Topic], without: str = "", ignore: Collection[int] = ()) -> Collection[str]:
+        requests = []
+        for topic in topics:
+            config = {key: value for key, value in topic.config.items() if key != without}
+            config |= replica_config(replicas)
+            requests.append(NewTopic(topic.name, topic.partitions or 1, replicas, config=config))
+        answers = admin.create_topics(requests, request_timeout=REQUEST_SECONDS)
+        return outcomes(answers, "create topic", [KafkaError.TOPIC_ALREADY_EXISTS, *ignore])
+
+    made = request(topics, ignore=[KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG])
+    if refused := [topic for topic in topics if topic.name not in made]:
+        request(refused, without=UNCLEAN)  # some hosted services let nobody set it
+    await_topics(lambda: sorted({topic.name for topic in topics} - check(admin, topics).keys()), "creation")
+    return check(admin, topics)

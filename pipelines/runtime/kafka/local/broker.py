@@ -19,6 +19,7 @@ from isoup.pipelines.runtime.kafka.local.java import java_command
 from isoup.pipelines.runtime.kafka.local.process import Child, free_port
 
 START_SECONDS = 120
+JAVA_OPTIONS = ("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS")  # meant for other programs
 PROPERTIES = {
     "process.roles": "broker,controller",
     "controller.listener.names": "CONTROLLER",
@@ -153,7 +154,10 @@ class LocalBroker:
             raise UserError(f"{self.folder} is in use by another broker") from None
 
     def _run(self, *arguments: str) -> Child:
-        self.child = Child([*java_command(self.folder), *arguments], self.folder / "isoup-kafka.log")
+        variables = {name: value for name, value in os.environ.items() if name not in JAVA_OPTIONS}
+        self.child = Child(
+            [*java_command(self.folder), *arguments], self.folder / "isoup-kafka.log", variables
+        )
         return self.child
 
     def _settings(self) -> dict[str, object]:

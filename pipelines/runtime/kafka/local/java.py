@@ -2,11 +2,17 @@
 
 import hashlib
 import os
+import shutil
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 import jgo
+from jgo.constants import MAVEN_CENTRAL_URL
+from jgo.env import Environment, EnvironmentBuilder
+from jgo.maven import MavenContext
 from jgo.util.java import JavaLocator
+from platformdirs import user_cache_path
 
 from isoup.learners.errors import UserError
 
@@ -51,19 +57,37 @@ def find_java() -> str:
 
 
 def class_path() -> str:
+    """Maven's caches serve other programs too, so if their jars are wrong, isoup keeps a copy of its own."""
+    own = user_cache_path("isoup") / f"kafka-{VERSION}"
+    jars = verified(lambda: build_in(own) if own.exists() else jgo.build(ARTIFACTS))
+    if not jars:
+        shutil.rmtree(own, ignore_errors=True)
+        jars = verified(lambda: build_in(own))
+    if not jars:
+        raise UserError(
+            f"Apache Kafka {VERSION} has the wrong checksum even when freshly downloaded; "
+            "check your proxy, or give --brokers"
+        )
+    return os.pathsep.join(map(str, jars))
+
+
+def build_in(folder: Path) -> Environment:
+    context = MavenContext(repo_cache=folder / "repository", remote_repos={"central": MAVEN_CENTRAL_URL})
+    return EnvironmentBuilder(context=context, cache_dir=folder).from_endpoint(ARTIFACTS)
+
+
+def verified(build: Callable[[], Environment]) -> list[Path]:
+    """The jars, or none if they are not the pinned ones."""
     try:
-        environment = jgo.build(ARTIFACTS)
+        jars = sorted(build().all_jars, key=lambda jar: jar.name)
     except Exception as error:
         raise UserError(
             f"cannot fetch Apache Kafka {VERSION}; check the network, or give --brokers ({brief(error)})"
         ) from None
-    jars = sorted(environment.all_jars, key=lambda jar: jar.name)
     digest = hashlib.sha256()
     for jar in jars:
         digest.update(jar.read_bytes())
-    if digest.hexdigest() != DIGEST:
-        raise UserError(f"Kafka's jars in {environment.path} have the wrong checksum; delete that folder")
-    return os.pathsep.join(map(str, jars))
+    return jars if digest.hexdigest() == DIGEST else []
 
 
 def brief(error: Exception) -> str:

@@ -1,0 +1,175 @@
+"""aiokafka's consumer, fitted to hand whole batches to leases. It runs in the consumer's thread."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import aiokafka.conn
+from aiokafka import AIOKafkaConsumer, TopicPartition, errors
+from aiokafka.consumer import fetcher as aiokafka_fetcher
+from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
+from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment
+from aiokafka.protocol.group import JoinGroupRequest, SyncGroupRequest
+from aiokafka.protocol.metadata import MetadataRequest
+from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
+
+from isoup.pipelines.runtime.agents import RouteAgent
+from isoup.pipelines.runtime.crew import Crew
+from isoup.pipelines.runtime.inbox import Inbox
+from isoup.pipelines.runtime.kafka.cluster import ANSWER_SECONDS
+from isoup.pipelines.runtime.lease import Lease
+from isoup.pipelines.runtime.log import Batch, Interrupted, Place, Reader
+from isoup.pipelines.stages.contract import Message
+
+MESSAGE_OVERHEAD = 200  # bytes that a fetched message is charged beyond its value
+JOIN_SECONDS = 130  # a JoinGroup may take the whole rebalance
+CONSUMER = {
+    "isolation_level": "read_committed",
+    "enable_auto_commit": False,
+    "auto_offset_reset": "none",
+    "fetch_max_wait_ms": 100,  # an idle partition holds up a busy one for this long
+    "fetch_max_bytes": 8 << 20,
+    "heartbeat_interval_ms": 500,  # how soon the others hear that a worker has joined or left
+    "rebalance_timeout_ms": 120_000,
+    "request_timeout_ms": ANSWER_SECONDS * 1000,
+}
+
+
+class Delivery(NamedTuple):
+    """A fetched batch, and the lease that it was fetched for: one that has since ended ignores it."""
+
+    lease: Lease
+    place: Place
+    inbox: Inbox
+    batch: Batch
+    size: int
+    behind: bool
+
+
+class Connection(aiokafka.conn.AIOKafkaConnection):
+    def send(self, request: Any, expect_response: bool = True) -> Any:
+        if isinstance(request, MetadataRequest):
+            request._allow_auto_topic_creation = False
+        joining = isinstance(request, JoinGroupRequest | SyncGroupRequest)
+        self._request_timeout = JOIN_SECONDS if joining else ANSWER_SECONDS  # aiokafka has one for all
+        return super().send(request, expect_response)
+
+
+class PartitionRecords(aiokafka_fetcher.PartitionRecords):
+    def __iter__(self) -> Any:
+        return self._records_iterator  # spares a Python call for each record
+
+    def _consumer_record(self, tp: TopicPartition, record: Any) -> Any:
+        return record  # it has all of a Message, and a copy costs more than parsing did
+
+    def _contains_abort_marker(self, batch: Any) -> bool:
+        """Compaction leaves empty control batches, on which aiokafka raises."""
+        marker = next(batch, None)
+        return marker is not None and ControlRecord.parse(marker.key) == ABORT_MARKER
+
+
+aiokafka.conn.AIOKafkaConnection = Connection
+aiokafka_fetcher.PartitionRecords = PartitionRecords
+
+
+class AllToOne(RoundRobinPartitionAssignor):
+    """One member gets every partition, and the others stand by."""
+
+    name = "all-to-one"
+
+    @classmethod
+    def assign(cls, cluster: Any, members: Mapping[str, Any]) -> dict[str, Any]:
+        chosen = min(members, key=lambda member: (-len(members[member].subscription), member))
+        nothing = ConsumerProtocolMemberAssignment(cls.version, [], b"")
+        return dict.fromkeys(members, nothing) | super().assign(cluster, {chosen: members[chosen]})
+
+
+def new_consumer(crew: Crew, group: str, session_seconds: float) -> AIOKafkaConsumer:
+    # The sticky assignor keeps a member's partitions in its class, so each consumer needs a class of its own.
+    assignor = (
+        AllToOne if isinstance(crew.agent, RouteAgent) else type("Sticky", (StickyPartitionAssignor,), {})
+    )
+    return AIOKafkaConsumer(
+        bootstrap_servers=crew.cluster.brokers.split(","),
+        client_id="isoup",
+        group_id=group,
+        session_timeout_ms=int(session_seconds * 1000),
+        partition_assignment_strategy=[assignor],
+        **CONSUMER,
+        **crew.cluster.aiokafka(),
+    )
+
+
+async def fetch(consumer: Any, crew: Crew, timeout: float) -> list[Delivery]:
+    """A batch for each inbox that has room. The rest stays in aiokafka, which then fetches no more."""
+    with consumer._subscription.fetch_context():
+        news = consumer._fetcher._create_fetch_waiter()
+        try:
+            if not (deliveries := await collect(consumer, crew)):
+                await asyncio.wait([news], timeout=timeout)
+                deliveries = await collect(consumer, crew)
+        finally:
+            news.cancel()
+    return deliveries
+
+
+def wake(consumer: Any) -> None:
+    """End the wait of `fetch`."""
+    for waiter in list(consumer._fetcher._fetch_waiters):
+        consumer._fetcher._notify(waiter)
+
+
+async def collect(consumer: Any, crew: Crew) -> list[Delivery]:
+    deliveries: list[Delivery] = []
+    for lease in crew.leases.values():
+        for place, inbox in lease.inboxes.items():
+            if consumer._subscription.reassignment_in_progress or not crew.assigned:
+                return deliveries
+            if not inbox.room or not consumer._subscription.is_assigned(at := TopicPartition(*place)):
+                continue
+            state = consumer._subscription.subscription.assignment.state_value(at)
+            if not state.has_valid_position or state.position != inbox.cursor:
+                consumer.seek(at, inbox.cursor)
+            try:
+                batch, size = await take(consumer, at, state, inbox, crew.reader)
+            except (errors.OffsetOutOfRangeError, Interrupted):  # opening the task again finds out why
+                lease.inboxes = {}
+                consumer._coordinator.request_rejoin()
+                break
+            if batch.end != batch.start:
+                lease.fetched(inbox, batch, size)
+                deliveries.append(Delivery(lease, place, inbox, batch, size, batch.end < (state.lso or 0)))
+    return deliveries
+
+
+async def take(
+    consumer: Any, at: TopicPartition, state: Any, inbox: Inbox, reader: Reader
+) -> tuple[Batch, int]:
+    """What aiokafka holds of a partition, as far as there is room, and its size."""
+    start, room, size = inbox.cursor, inbox.room, 0
+    messages: list[Message] = []
+    try:
+        while size < room and at in consumer._fetcher._records:
+            taken = (await consumer._fetcher.fetched_records([at], 0, 256)).get(at, ())
+            messages += taken
+            size += size_of(taken)
+    except (UnicodeDecodeError, errors.CorruptRecordException):
+        # A header's name that is not UTF-8 fails its whole batch, so read that as a replay would.
+        consumer.seek(at, start)
+        return await asyncio.to_thread(read, reader, at, range(start, state.lso), room)
+    return Batch(messages, start, state.position), size
+
+
+def read(reader: Reader, place: Place, offsets: range, room: int) -> tuple[Batch, int]:
+    messages: list[Message] = []
+    size = 0
+    for more in reader.read(*place, offsets):
+        messages += more
+        if (size := size + size_of(more)) >= room:
+            return Batch(messages, offsets.start, messages[-1].offset + 1), size
+    return Batch(messages, offsets.start, offsets.stop), size
+
+
+def size_of(messages: Any) -> int:
+    return sum([len(message.value or b"") for message in messages]) + MESSAGE_OVERHEAD * len(messages)
