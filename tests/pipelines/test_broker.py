@@ -3,11 +3,12 @@ import shutil
 import signal
 import socket
 import sys
-from types import SimpleNamespace
+from io import BytesIO
 
-import jgo
 import psutil
 import pytest
+import requests
+from jgo.constants import MAVEN_CENTRAL_URL, default_maven_repo
 
 from isoup.learners.errors import UserError
 from isoup.pipelines.runtime.kafka.cluster import Cluster
@@ -110,9 +111,27 @@ def test_cached_jars_need_no_network(broker, monkeypatch):
     assert "kafka-clients" in local_java.class_path()
 
 
-def test_altered_jar_is_refused(monkeypatch, tmp_path):
-    jars = jgo.build(local_java.ARTIFACTS).all_jars
-    (altered := tmp_path / jars[0].name).write_bytes(jars[0].read_bytes() + b"!")
-    monkeypatch.setattr(jgo, "build", lambda _: SimpleNamespace(all_jars=[altered, *jars[1:]], path=tmp_path))
-    with pytest.raises(UserError, match="wrong checksum"):
+def test_an_altered_jar_is_fetched_again_and_an_altered_download_is_refused(broker, monkeypatch, tmp_path):
+    central, tail = default_maven_repo(), b""
+
+    def serve(_, url, **__):
+        response, file = requests.Response(), central / url.removeprefix(f"{MAVEN_CENTRAL_URL}/")
+        response.status_code = 200 if file.is_file() else 404
+        response.raw = BytesIO(file.read_bytes() + tail * (file.suffix == ".jar") if file.is_file() else b"")
+        return response
+
+    def alter(jar):
+        with open(jar, "ab") as file:
+            file.write(b"!")
+
+    monkeypatch.setattr("requests.request", serve)
+    monkeypatch.setenv("JGO_CACHE_DIR", str(tmp_path / "jgo"))
+    monkeypatch.setenv("M2_REPO", str(tmp_path / "m2"))
+    monkeypatch.setattr(local_java, "user_cache_path", lambda name: tmp_path / name)
+    alter(local_java.class_path().split(os.pathsep)[0])
+    jars = local_java.class_path().split(os.pathsep)
+    assert all(jar.startswith(str(tmp_path / "isoup")) for jar in jars)
+    alter(jars[0])
+    tail = b"!"
+    with pytest.raises(UserError, match="wrong checksum even when freshly downloaded"):
         local_java.class_path()

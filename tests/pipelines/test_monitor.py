@@ -19,7 +19,7 @@ from isoup.pipelines.monitor.watch import Watch
 from isoup.pipelines.runtime.kafka.local.broker import LocalBroker
 from isoup.pipelines.runtime.kafka.reset import Reset
 from isoup.pipelines.runtime.kafka.topics import ensure_topics
-from tests.fixtures.kafka import produce, wait_until
+from tests.fixtures.kafka import create_topic, produce, wait_until
 from tests.fixtures.reports import AWKWARD, make_reports
 
 kafka = pytest.mark.kafka
@@ -145,6 +145,25 @@ def test_old_reports_are_stale_and_a_reset_clears_them(cluster, stream, watch):
 
 
 @kafka
+def test_an_idle_stream_is_live_until_input_waits_or_its_workers_go(
+    cluster, stream, start_worker, watch, monkeypatch
+):
+    monkeypatch.setattr("isoup.pipelines.monitor.watch.STALE_SECONDS", 1)
+    create_topic(cluster, source := f"{stream.name}-tickets", 2)
+    produce(cluster, source, [{"text": "a"}])
+    deaf = "from isoup.pipelines.runtime.lease import Lease; Lease.put = lambda *_: None"
+    worker = start_worker("--input-topic", source).ready()
+    idle = until(watch, lambda status: status["merged"] and status["time"] > status["merged"]["reported"] + 2)
+    assert (idle["state"], idle["lag"]["route"], set(idle["workers"].values())) == ("live", 0, {1})
+    worker.terminate()
+    assert b'isoup_stale{stream="%b"} 1.0' % stream.name.encode() in exposition(next(watch))
+    start_worker("--input-topic", source, patch=deaf).ready()
+    assert next(watch)["state"] == "live"
+    produce(cluster, source, [{"text": "b"}])
+    assert until(watch, lambda status: status["state"] == "stale")["lag"]["route"] == 1
+
+
+@kafka
 def test_reports_of_another_version_are_named(cluster, stream, watch):
     ensure_topics(cluster, stream)
     produce(cluster, stream.metrics, [{"version": 2}])
@@ -156,15 +175,11 @@ def test_monitor_started_before_during_and_after_a_worker_agrees(cluster, stream
     options = ("--stream", stream.name, "--brokers", cluster.brokers, "--json")
     before = start("monitor", *options, "--interval", 0.2)
 
-    def seen(condition):
-        lines = before.out.read_text().split("\n")[:-1]
-        return lines and condition(status := json.loads(lines[-1])) and status
-
-    wait_until(lambda: seen(lambda status: status["state"] == "waiting"))
+    before.status(lambda status: status["state"] == "waiting")
     ensure_topics(cluster, stream, 2, input_only=True)
     rows = [{"id": str(row), "features": {"x": row % 2}, "labels": [f"y{row % 2}"]} for row in range(300)]
     produce(cluster, stream.examples, [*rows, {"id": "held", "text": "no labels"}, b"broken"])
-    wait_until(lambda: seen(lambda status: status["lag"] == {"learn": 302}))
+    before.status(lambda status: status["lag"] == {"learn": 302})
 
     worker = start_worker("--learner", "isoup-mt", "--window", 50).ready()
 
@@ -172,7 +187,7 @@ def test_monitor_started_before_during_and_after_a_worker_agrees(cluster, stream
         counts = status["merged"]["total"]["counts"] if status["merged"] else {}
         return counts.get("predicted") == 301 and counts["rejected"] == 1 and not any(status["lag"].values())
 
-    live = wait_until(lambda: seen(done))
+    live = before.status(done)
     assert (live["state"], live["merged"]["held"], len(live["partitions"])) == ("live", 1, 2)
     during = json.loads(isoup("monitor", *options, "--once").stdout)
     worker.terminate()

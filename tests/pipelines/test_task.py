@@ -17,6 +17,7 @@ from isoup.learners.settings import HoldSettings
 from isoup.pipelines.runtime import recovery, snapshots
 from isoup.pipelines.runtime.agents import learn_agent
 from isoup.pipelines.runtime.export import read_model
+from isoup.pipelines.runtime.kafka.topics import AGENTS
 from isoup.pipelines.runtime.log import Batch, Identity, Interrupted
 from isoup.pipelines.runtime.progress import progress_output
 from isoup.pipelines.runtime.task import Task
@@ -307,3 +308,64 @@ def test_export_replays_up_to_the_last_commit_and_writes_nothing(caplog):
     driver.log.expire(EXAMPLES)
     assert scores(read_model(agent, 0, driver.log)) == scores(learnt(tickets(60)))
     assert "lacks its last" in caplog.text
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_deleted_state_topic_is_refused_for_as_long_as_anything_shows_that_the_task_has_run(agent):
+    driver = Driver().feed(RECORDS).run()
+    task = driver.task(agent)
+    driver.log.delete(task.agent.state_topic)
+    for _ in range(2):
+        with pytest.raises(UserError, match=f"s.state.{agent} was deleted.*repeat every answer"):
+            driver.open(Task(task.agent, 0, driver.log, task.turn))
+        driver.log.delete(task.agent.output)
+        driver.log.groups[f"s.{agent}", task.agent.source] = {0: 5}
+
+
+def test_progress_of_format_1_is_taken_up():
+    driver = Driver().feed(RECORDS[:90]).run()
+    names = ("writer", "topic_id", "partitions", "offset", "records", "snapshot")
+    change_last(
+        driver,
+        b"progress",
+        lambda value: orjson.dumps({"format": 1} | {name: orjson.loads(value)[name] for name in names}),
+    )
+    driver.restart()
+    assert driver.feed(RECORDS[90:]).run().results() == Driver().feed(RECORDS).run().results()
+
+
+def test_one_preview_follows_the_last_change_and_then_nothing_is_written(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("time.monotonic", lambda: now[0])
+    driver = Driver()
+
+    def previews_after(seconds):
+        now[0] += seconds
+        return [report["total"]["counts"]["predicted"] for report in driver.run().json("metrics")]
+
+    def feed():
+        return driver.feed([{"text": "a", "labels": ["x"]}])
+
+    feed().run()
+    assert feed() and previews_after(1) == [1]
+    assert previews_after(3) == [1, 2]
+    ends = driver.log.ends.copy()
+    assert previews_after(60) == [1, 2]
+    assert driver.log.ends == ends
+    driver.restart()
+    assert previews_after(60) == [1, 2]
+    feed().run()
+    feed().run().restart()  # a crash before the preview is due
+    assert previews_after(0) == [1, 2, 3, 4]
+    feed().run().stop()
+    assert len(driver.json("metrics")) == 5
+
+
+def test_a_snapshot_of_strided_arrays_reads_back():
+    table = np.arange(6000.0).reshape(500, 12)
+    state = {"column": table[:, 3], "block": table[:, 2:9], "scalar": np.array(7), "empty": table[:0]}
+    snapshot, records = snapshots.write_snapshot(state, 0, 0, None)
+    log = Driver().log
+    for key, value in records:
+        log.append("t", 0, key, value)
+    np.testing.assert_equal(snapshots.read_snapshot(log, "t", 0, log.bounds("t", 0), snapshot), state)
