@@ -20,7 +20,10 @@ def next_id(consumer_config: dict[str, Any], topic: str, partitions: int) -> int
     """One more than the highest row number among the keys, and no less than the count of deleted records."""
     with closing(Consumer({**consumer_config, **SETTINGS})) as consumer:
         starts = [TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in range(partitions)]
-        free = sum(consumer.get_watermark_offsets(start, PATIENCE_SECONDS)[0] for start in starts)
+        watermarks = [consumer.get_watermark_offsets(start, PATIENCE_SECONDS) for start in starts]
+        if None in watermarks:
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+        free = sum(first for first, _ in watermarks)
         consumer.assign(starts)
         unread, heard = set(range(partitions)), monotonic()
         while unread:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from confluent_kafka import (
+    OFFSET_INVALID,
     Consumer,
     IsolationLevel,
     KafkaError,
@@ -116,7 +117,10 @@ class KafkaReader:
         places = {TopicPartition(topic, partition): spec for partition in partitions}
 
         def request(admin: AdminClient) -> Any:
-            return admin.list_offsets(places, isolation_level=level, request_timeout=REQUEST_SECONDS)
+            answers = admin.list_offsets(places, isolation_level=level, request_timeout=REQUEST_SECONDS)
+            if any(answer.result().offset == OFFSET_INVALID for answer in answers.values()):
+                raise KafkaException(KafkaError(KafkaError._TRANSPORT))  # librdkafka calls that a success
+            return answers
 
         answers = self.ask(request, f"list the offsets of topic {topic}")
         return {place.partition: answer.offset for place, answer in answers.items()}

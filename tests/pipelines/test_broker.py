@@ -4,6 +4,7 @@ import signal
 import socket
 import sys
 from io import BytesIO
+from pathlib import Path
 
 import psutil
 import pytest
@@ -111,6 +112,7 @@ def test_cached_jars_need_no_network(broker, monkeypatch):
     assert "kafka-clients" in local_java.class_path()
 
 
+@pytest.mark.slow
 def test_an_altered_jar_is_fetched_again_and_an_altered_download_is_refused(broker, monkeypatch, tmp_path):
     central, tail = default_maven_repo(), b""
 
@@ -121,7 +123,7 @@ def test_an_altered_jar_is_fetched_again_and_an_altered_download_is_refused(brok
         return response
 
     def alter(jar):
-        with open(jar, "ab") as file:
+        with Path(jar).open("ab") as file:
             file.write(b"!")
 
     monkeypatch.setattr("requests.request", serve)

@@ -2,17 +2,19 @@
 
 import json
 import re
+import socket
 import time
 from types import SimpleNamespace
 
 import pytest
-from confluent_kafka import KafkaError, KafkaException, Producer
-from confluent_kafka.admin import AdminClient
+from confluent_kafka import KafkaError, KafkaException, Producer, Uuid
+from confluent_kafka.admin import AdminClient, TopicDescription
 
 from isoup.learners.errors import UserError
 from isoup.pipelines.runtime.export import read_mapping, read_model_from_stream
 from isoup.pipelines.runtime.kafka.local.broker import LocalBroker
 from isoup.pipelines.runtime.kafka.topics import UNCLEAN, ensure_topics, log_config
+from isoup.pipelines.runtime.log import Interrupted
 from isoup.pipelines.runtime.reader import KafkaReader
 from tests.fixtures import faults
 from tests.fixtures.driver import tickets
@@ -23,6 +25,7 @@ from tests.fixtures.network import Network
 
 pytestmark = pytest.mark.kafka
 QUICK_WATCHDOG = planted(faults.constants, "watchdog", {"INTERVAL_SECONDS": 0.2, "MISSING_SECONDS": 1})
+LIST_OFFSETS = 2
 FOREIGN_VARIABLES = {
     "APP_VERSION": "1.2.3",
     "APP_ENV_PREFIX": "APP",
@@ -136,7 +139,7 @@ def test_a_cluster_too_small_for_its_transaction_log_is_named(stream, start_work
 
 def test_a_kafka_without_topic_ids_is_refused(cluster, stream, monkeypatch):
     ensure_topics(cluster, stream)
-    monkeypatch.setattr("confluent_kafka.Uuid.__str__", lambda _: "A" * 22)
+    monkeypatch.setattr(TopicDescription, "topic_id", property(lambda _: Uuid(0, 0), lambda *_: None), False)
     for ask in (
         lambda: ensure_topics(cluster, stream),
         lambda: KafkaReader(cluster, "g").identify(stream.scored),
@@ -171,8 +174,12 @@ class Balancer(Network):
     """Forgets a connection, without a word, once it has been idle for long or is from before a restart."""
 
     idle_seconds, restarted, dropped = 10**9, 0.0, 0
+    cuts = None  # the kind of request at which it closes a connection
 
     def passes(self, request, connection):
+        if int.from_bytes(request[4:6]) == self.cuts:
+            connection.request.shutdown(socket.SHUT_RDWR)
+            return False
         known = (
             connection.opened > self.restarted and time.monotonic() - connection.last_used < self.idle_seconds
         )
@@ -191,6 +198,11 @@ def test_idle_connections_are_closed_before_a_balancer_drops_them(stream, start_
             time.sleep(6 if count == 1 else 0)
         assert network.dropped == 0
         assert "WARNING" not in worker.output()
+
+        worker.stop()
+        network.cuts = LIST_OFFSETS  # a lost answer must not pass for an empty topic
+        with pytest.raises(Interrupted, match="cannot list the offsets"):
+            KafkaReader(network.cluster, "g").bounds(stream.examples, 0)
 
 
 @pytest.mark.chaos
