@@ -11,10 +11,10 @@ import numpy as np
 
 from benchmarks.common import TEXT_SETS, as_text, parser, print_table, rate
 from isoup.learners.evaluation.measures import merge
-from isoup.learners.evaluation.offline import evaluate, warm_up
-from isoup.learners.evaluation.prequential import Prequential
 from isoup.learners.evaluation.windows import Report
 from isoup.learners.model import Model
+from isoup.learners.offline import evaluate, warm_up
+from isoup.learners.prequential import Prequential
 from isoup.learners.records import Record
 from isoup.learners.settings import ModelSettings, Task
 from isoup.pipelines.cli.source_options import SourceOptions

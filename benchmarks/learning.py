@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.common import TEXT_SETS, in_turn, load, parser, print_table, rate
 from benchmarks.peers import Contest, Outcome, moa
-from isoup.learners.evaluation.offline import warm_up
+from isoup.learners.offline import warm_up
 from isoup.learners.settings import ModelSettings
 
 HEADER = ["Rows", "Ours, rows/s CPU (wall)", "Peer", "Ratio", "Our micro-F1", "Peer's"]

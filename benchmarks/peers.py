@@ -12,15 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.common import Seconds, labels_come_last, timed, typical
+from isoup.learners import sparse
 from isoup.learners.adapters import Estimator
 from isoup.learners.contract import LEARN, SCORE
-from isoup.learners.evaluation.prequential import WEIGH_EVERY
-from isoup.learners.evaluation.thresholds import Threshold
+from isoup.learners.decision import TAGGED, DecisionRule
+from isoup.learners.featuriser.values import numeric
 from isoup.learners.model import Model
+from isoup.learners.prequential import WEIGH_EVERY
 from isoup.learners.records import Record, Schema
-from isoup.learners.rows import Row, to_targets
+from isoup.learners.rows import Row
 from isoup.learners.settings import ModelSettings
-from isoup.learners.vocabulary import numeric_features
 from isoup.producers.datasets import catalogue
 from isoup.producers.textfile import TextFile
 
@@ -31,13 +32,22 @@ PARSED_AT_ONCE = 64  # Vowpal Wabbit's examples are large, and slow it down once
 class Contest:
     def __init__(self, schema: Schema, records: list[Record]) -> None:
         self.labels = schema["labels"]
-        self.rows = [Row(numeric_features(record), record["labels"]) for record in records]
-        self.truth = to_targets([row.truth for row in self.rows], {n: i for i, n in enumerate(self.labels)})
+        self.rows = [Row(numeric(record["features"]), record["labels"]) for record in records]
+        self.listed = self.model().labels.truth([row.truth for row in self.rows])
+        self.truth = sparse.to_matrix(self.listed[0], len(self.labels))
+
+    def model(self, learner: str = ModelSettings.learner) -> Model:
+        model = Model(ModelSettings(learner))
+        model.add_labels(self.labels)
+        return model
 
     def micro_f1(self, scores: NDArray[np.float32], threshold: str | float = "auto") -> float:
-        decisions, modes = np.zeros(self.truth.shape, bool), np.full(len(scores), SCORE | LEARN, np.uint8)
-        Threshold(threshold).apply(np.asarray(scores, np.float32), self.truth, modes, decisions)
-        return float(2 * self.truth[decisions].sum() / (decisions.sum() + self.truth.sum()))
+        decisions, modes = np.zeros(self.truth.size, np.uint8), np.full(len(scores), SCORE | LEARN, np.uint8)
+        rule, listed = DecisionRule(threshold), sparse.from_matrix(np.nan_to_num(np.float32(scores)))
+        rule.add_labels(len(self.labels))
+        rule.apply(listed, decisions, *self.listed, modes)
+        tagged = decisions.reshape(self.truth.shape) & TAGGED > 0
+        return float(2 * self.truth[tagged].sum() / (tagged.sum() + self.truth.sum()))
 
     def tuned_f1(self, scores: NDArray[np.float32]) -> float:
         """The best in hindsight of six rules: our `auto` threshold or 0.5, on three forms of the scores."""
@@ -51,17 +61,18 @@ class Contest:
 
     def ours(self, learner: str, threshold: str | float = "auto") -> Outcome:
         """In batches of the size that a stream uses."""
-        model = Model(ModelSettings(learner))
-        model.add_labels(self.labels)
-        starts = range(0, len(self.rows), WEIGH_EVERY)
-        batches = [model.next_batch(self.rows[start : start + WEIGH_EVERY])[0] for start in starts]
-        seconds, scores = timed(lambda: [model.learner.process(batch).scores for batch in batches])
-        return seconds, self.micro_f1(np.concatenate(scores), threshold)
+        model, batches, start = self.model(learner), [], 0
+        while rows := self.rows[start : start + WEIGH_EVERY]:
+            batches.append((model.batch(rows), rows))
+            start += len(batches[-1][0].modes)
+        seconds, scores = timed(lambda: [model.run_learner(*batch).scores for batch in batches])
+        return seconds, self.micro_f1(
+            sparse.to_matrix(sparse.concatenate(scores), len(self.labels)), threshold
+        )
 
     def ours_from_names(self) -> Outcome:
         """Looking up the features' names and choosing the labels are on the clock too."""
-        model = Model(ModelSettings())
-        model.add_labels(self.labels)
+        model = self.model()
         batches = [self.rows[start : start + WEIGH_EVERY] for start in range(0, len(self.rows), WEIGH_EVERY)]
         seconds, _ = timed(lambda: list(map(model.process, batches)))
         return seconds, np.nan

@@ -5,9 +5,9 @@ import time
 from collections.abc import Iterator
 
 from benchmarks.common import as_text, parser, print_table, rate, timed
-from isoup.learners.evaluation.offline import evaluate, warm_up
-from isoup.learners.evaluation.prequential import Prequential
 from isoup.learners.model import Model
+from isoup.learners.offline import evaluate, warm_up
+from isoup.learners.prequential import Prequential
 from isoup.learners.records import Record
 from isoup.learners.registry import LEARNERS
 from isoup.learners.settings import ModelSettings

@@ -9,13 +9,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from isoup.learners.contract import SCORE
-from isoup.learners.model import Model, Result
+from isoup.learners import sparse
+from isoup.learners.contract import FOLLOWS, LEARN, SCORE, Sparse
+from isoup.learners.decision import TAGGED
+from isoup.learners.featuriser.values import numeric
+from isoup.learners.model import Model
 from isoup.learners.model_file import read_model, write_model
 from isoup.learners.records import MAX_MAGNITUDE, MAX_WEIGHT, Truth
-from isoup.learners.rows import Row
+from isoup.learners.rows import Answers, Row
 from isoup.learners.settings import ModelSettings, Task
-from isoup.learners.vocabulary import numeric_features
 
 Example = Mapping[Hashable, Any] | str  # features by name, or raw text
 BATCH = 1024
@@ -49,6 +51,7 @@ class Estimator:
         model.clock = float  # always 0: nobody reads its `seconds`, and timing costs a twentieth of a row
         self._model = model
         self._unlearnt: list[Row] = []  # they go with the next prediction, which saves a call
+        self._follows = 0
         self._asked: dict[str, float] = {}  # the features last predicted, which need no second check
 
     @property
@@ -60,7 +63,7 @@ class Estimator:
     def learn_one(self, x: Example, y: Mapping[Any, Any] | list[str] | set[str], w: float = 1.0) -> None:
         """`y` gives values by name, or lists the labels that apply."""
         features = self._asked if type(x) is dict and x == self._asked else features_of(x)
-        labels = self._model.labels
+        labels = self._model.labels.numbers
         check_weight(w)
         if isinstance(y, dict) and y.keys() == labels.keys() and BITS.issuperset(y.values()):
             truth: Truth = [*compress(y, y.values())]  # the same, and quicker to lay out
@@ -69,24 +72,28 @@ class Estimator:
             self._check(set(truth.values()) if isinstance(truth, dict) else ())
             if not all(map(labels.__contains__, truth)):
                 self.model.add_labels(truth)
-        self._unlearnt.append(Row(features, truth, w))
+        self._unlearnt.append(Row(features, truth, w, LEARN | self._follows, text_of(x)))
+        self._follows = FOLLOWS
         if len(self._unlearnt) == BATCH:
             self._catch_up()
 
     def predict_proba_one(self, x: Example) -> dict[str, dict[bool, float]]:
-        scores = self._score_one(x).scores[-1].tolist()
-        return {
-            name: {False: 1 - score, True: score} for name, score in zip(self.labels, scores, strict=True)
-        }
+        scores = self._scores_of(self._score_one(x))
+        return {name: {False: 1 - score, True: score} for name, score in scores.items()}
 
     def predict_one(self, x: Example) -> dict[str, Any]:
-        result, labels = self._score_one(x), self._model.labels
+        answers, names = self._score_one(x), self._model.labels.names
         if self._model.regression:
-            return dict(zip(labels, result.scores[-1].tolist(), strict=True))
-        answer = dict.fromkeys(labels, False)
-        for label in compress(labels, result.decisions[-1].tobytes()):
-            answer[label] = True
+            return self._scores_of(answers)
+        answer = dict.fromkeys(filter(None, names), False)
+        for label in answers.scores.labels[answers.decisions & TAGGED > 0].tolist():
+            answer[names[label]] = True
         return answer
+
+    def _scores_of(self, answers: Answers) -> dict[str, float]:
+        names = self._model.labels.names
+        scores = zip(answers.scores.labels.tolist(), answers.scores.values.tolist(), strict=True)
+        return dict.fromkeys(filter(None, names), 0.0) | {names[label]: score for label, score in scores}
 
     def partial_fit(self, x: Any, y: Any, sample_weight: Any = None) -> Self:
         """`x` and `y` are arrays, sparse matrices or data frames; `x` may be texts. NaN in `y` is unknown."""
@@ -101,21 +108,33 @@ class Estimator:
             check_weight(weight)
         self.model.add_labels(names)
         rows = zip(examples, values.tolist(), weights.tolist(), strict=True)
-        self._process([Row(row, dict(zip(names, truth, strict=True)), w) for row, truth, w in rows])
+        self._process(
+            [
+                row._replace(truth=dict(zip(names, truth, strict=True)), weight=w, mode=LEARN | FOLLOWS)
+                for row, truth, w in rows
+            ]
+        )
         return self
 
     def predict(self, x: Any) -> NDArray[Any]:
         """A column for each of `labels`."""
         if self._model.regression:
             return self.predict_proba(x)
-        return 1 * np.concatenate([result.decisions for result in self._score(x)])
+        parts = [
+            each.scores._replace(values=np.float32(1) * (each.decisions & TAGGED)) for each in self._score(x)
+        ]
+        return self._matrix(parts).astype(int)
 
     def predict_proba(self, x: Any) -> NDArray[np.float32]:
-        return np.concatenate([result.scores for result in self._score(x)])
+        return self._matrix([answers.scores for answers in self._score(x)])
+
+    def _matrix(self, parts: list[Sparse]) -> NDArray[np.float32]:
+        names = self._model.labels.names
+        return sparse.to_matrix(sparse.concatenate(parts), len(names))[:, [*map(bool, names)]]
 
     @property
     def labels(self) -> list[str]:
-        return list(self._model.labels)
+        return [*filter(None, self._model.labels.names)]
 
     def save(self, path: str | Path) -> None:
         write_model(self.model, Path(path))
@@ -134,20 +153,20 @@ class Estimator:
             if not regression and value not in (0, 1) and not isnan(value):
                 raise ValueError(f"a label must be 0, 1 or NaN, not {value}")
 
-    def _catch_up(self) -> Result:
+    def _catch_up(self) -> Answers:
         rows, self._unlearnt = self._unlearnt, []
         return self._model.process(rows)
 
-    def _score_one(self, example: Example) -> Result:
+    def _score_one(self, example: Example) -> Answers:
+        """Only its last row has scores."""
         self._asked = features_of(example)
-        self._unlearnt.append(Row(self._asked, None, 1.0, SCORE))
+        self._unlearnt.append(Row(self._asked, None, 1.0, SCORE | self._follows, text_of(example)))
         return self._catch_up()
 
-    def _score(self, matrix: Any) -> list[Result]:
-        self.model.settle()
-        return self._process([Row(row, mode=SCORE) for row in matrix_rows(matrix)])
+    def _score(self, matrix: Any) -> list[Answers]:
+        return self._process(matrix_rows(matrix))
 
-    def _process(self, rows: list[Row]) -> list[Result]:
+    def _process(self, rows: list[Row]) -> list[Answers]:
         return [self.model.process(rows[start : start + BATCH]) for start in range(0, len(rows) or 1, BATCH)]
 
 
@@ -158,12 +177,16 @@ def check_weight(weight: float) -> None:
 
 def features_of(example: Example) -> dict[str, float]:
     if isinstance(example, str):
-        return numeric_features({"text": example})
+        return {}
     features = named(example)
     try:
         return bounded(features)
     except TypeError:  # some are not numbers
-        return bounded(numeric_features({"features": features}))
+        return bounded(numeric(features))
+
+
+def text_of(example: Example) -> str:
+    return example if isinstance(example, str) else ""
 
 
 def named(values: Any) -> dict[str, Any]:
@@ -186,17 +209,17 @@ def column_names(matrix: Any, count: int) -> list[str]:
     return list(map(str, getattr(matrix, "columns", range(count))))
 
 
-def matrix_rows(matrix: Any) -> list[dict[str, float]]:
+def matrix_rows(matrix: Any) -> list[Row]:
     from scipy.sparse import csr_array, issparse
 
     if hasattr(matrix, "columns"):
-        return [features_of(row) for row in matrix.to_dict("records")]
+        return [Row(features_of(row), mode=SCORE) for row in matrix.to_dict("records")]
     if not issparse(matrix) and all(isinstance(row, str) for row in matrix):
-        return [features_of(text) for text in matrix]
+        return [Row({}, mode=SCORE, text=text) for text in matrix]
     rows = csr_array(matrix, dtype=float, copy=True)
     rows.sum_duplicates()
     names, values = list(map(str, rows.indices.tolist())), rows.data.tolist()
     return [
-        bounded(dict(zip(names[start:stop], values[start:stop], strict=True)))
+        Row(bounded(dict(zip(names[start:stop], values[start:stop], strict=True))), mode=SCORE)
         for start, stop in pairwise(rows.indptr)
     ]

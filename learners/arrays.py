@@ -22,7 +22,7 @@ def unpack(data: bytes) -> State:
         raise ValueError(f"not a set of arrays ({error})") from None
 
 
-def to_array(value: Any) -> NDArray[np.uint8]:
+def to_array(value: Any) -> NDArray[Any]:
     """A JSON value as an array."""
     return np.frombuffer(orjson.dumps(value), np.uint8)
 

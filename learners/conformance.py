@@ -8,8 +8,9 @@ import numpy as np
 from numpy.testing import assert_array_equal
 from numpy.typing import NDArray
 
+from isoup.learners import sparse
 from isoup.learners.arrays import pack, unpack
-from isoup.learners.contract import LEARN, SCORE
+from isoup.learners.contract import FOLLOWS, LEARN, SCORE
 from isoup.learners.model import Model
 from isoup.learners.rows import Row
 from isoup.learners.settings import ModelSettings, Task
@@ -51,7 +52,9 @@ def fresh(settings: ModelSettings, labels: Iterable[str] = LABELS) -> Model:
 def run(model: Model, rows: Sequence[Row], cuts: Iterable[int] = ()) -> NDArray[np.float32]:
     """The scores of the rows that ask for them, in batches cut at `cuts`."""
     parts = [model.process(rows[start:stop]).scores for start, stop in pairwise([0, *cuts, len(rows)])]
-    scores = np.concatenate(parts)[[bool(row.mode & SCORE) for row in rows]]
+    scores = sparse.to_matrix(sparse.concatenate(parts), len(model.labels))[
+        [bool(row.mode & SCORE) for row in rows]
+    ]
     assert np.isfinite(scores).all(), "a score is not finite"
     if model.settings.task is Task.CLASSIFICATION:
         assert ((scores >= 0) & (scores <= 1)).all(), "a score is outside [0, 1]"
@@ -70,8 +73,8 @@ def predicts_before_it_has_learnt(settings: ModelSettings) -> None:
 def learns_an_easy_stream(settings: ModelSettings) -> None:
     """Which also shows that the other checks compare scores that mean something."""
     rows = sample(settings, 4000)
-    result = fresh(settings).process(rows)
-    scores, truth = result.scores[-500:], result.truth[-500:]
+    scores = run(fresh(settings), rows)[-500:]
+    truth = np.array([[dict(row.truth or {}).get(label, np.nan) for label in LABELS] for row in rows[-500:]])  # type: ignore[arg-type]
     error, baseline = np.nanmean(abs(scores - truth)), np.nanmean(abs(np.nanmean(truth, 0) - truth))
     assert error < 0.9 * baseline, f"its error is {error:.3f}, and the mean's is {baseline:.3f}"
 
@@ -82,14 +85,31 @@ def predicting_changes_nothing(settings: ModelSettings) -> None:
     assert_array_equal(run(fresh(settings), probed)[1::2], run(fresh(settings), rows))
 
 
+def predicting_changes_no_byte(settings: ModelSettings) -> None:
+    """Also when the vocabulary is full, and the questions are full of new names."""
+    model = fresh(replace(settings, max_mb=2.0))
+    run(model, with_rare_names(sample(settings, 2500), "rare"))
+    assert "rare 0 0" not in model.featuriser.vocabulary, "the budget was never reached"
+    before = pack(model.state())
+    for mode in (SCORE, SCORE | FOLLOWS):
+        questions = with_rare_names(sample(settings, seed=1), "new")
+        run(model, [Row(row.features, mode=mode, text=f"word{at} again") for at, row in enumerate(questions)])
+    assert pack(model.state()) == before, "predicting changed the saved model"
+
+
+def with_rare_names(rows: list[Row], prefix: str) -> list[Row]:
+    return [
+        row._replace(features=row.features | {f"{prefix} {index} {word}": 1.0 for word in range(12)})
+        for index, row in enumerate(rows)
+    ]
+
+
 def own_labels_never_reach_a_score(settings: ModelSettings) -> None:
     rows, model = sample(settings), fresh(settings)
     blind = []
     for row in rows:
-        earlier = model.process([Row(row.features, mode=SCORE)]).prediction(0)
-        model.process([row._replace(mode=LEARN, earlier=earlier)])
-        blind.append(earlier.scores)
-    assert_array_equal(blind, run(fresh(settings), rows))
+        blind += [Row(row.features, mode=SCORE | FOLLOWS), row._replace(mode=LEARN | FOLLOWS)]
+    assert_array_equal(run(model, blind), run(fresh(settings), rows))
 
 
 def any_batches_give_the_same_scores(settings: ModelSettings) -> None:
@@ -130,23 +150,21 @@ def takes_extreme_rows(settings: ModelSettings) -> None:
         rows[100 * index] = rows[100 * index]._replace(features=features)
     rows[500] = rows[500]._replace(weight=1e6)
     rows[501] = rows[501]._replace(weight=0.0)
-    rows[502] = rows[502]._replace(mode=LEARN)  # with no notes, as a correction comes
-    assert len(run(fresh(settings), rows)) == ROWS - 1
+    rows[502] = rows[502]._replace(mode=LEARN)  # as a late label comes
+    rows[503] = rows[503]._replace(mode=0)  # as a label that is not believed
+    assert len(run(fresh(settings), rows)) == ROWS - 2
 
 
 def stays_under_budget(settings: ModelSettings) -> None:
     """On an ever-growing vocabulary, with the same scores however it is cut, and when the budget falls."""
     settings = replace(settings, max_mb=2.0)
-    rows = [
-        row._replace(features=row.features | {f"rare {index} {word}": 1.0 for word in range(6)})
-        for index, row in enumerate(sample(settings, 2500))
-    ]
+    rows = with_rare_names(sample(settings, 2500), "rare")
     model, parts = fresh(settings), []
     for start in range(0, len(rows), 250):
         parts.append(run(model, rows[start : start + 250]))
         assert model.nbytes <= settings.max_bytes, f"{model.nbytes} bytes after {start + 250} rows"
         model = reloaded(model, settings)
-    assert "rare 0 0" not in model.vocabulary, "the budget was never reached"
+    assert "rare 0 0" not in model.featuriser.vocabulary, "the budget was never reached"
     assert_array_equal(np.concatenate(parts), run(fresh(settings), rows))
 
     model = reloaded(model, replace(settings, max_mb=1.0))
@@ -158,6 +176,7 @@ CHECKS: list[Check] = [
     predicts_before_it_has_learnt,
     learns_an_easy_stream,
     predicting_changes_nothing,
+    predicting_changes_no_byte,
     own_labels_never_reach_a_score,
     any_batches_give_the_same_scores,
     saving_and_loading_changes_nothing,

@@ -14,6 +14,7 @@ SCORE = 1  # a question: it changes nothing
 LEARN = 2  # a lesson; with SCORE, it is scored first
 FOLLOWS = 4  # it comes straight after the last lesson, so the order of the rows may tell something
 REPLACES = 8  # a correction of the last lesson with its key
+ONE_SIDED = 16  # its truth is partly a guess, after feedback on only some labels
 
 # The kinds of column. Only a learner that `reads_terms` meets the last three.
 FIELD, WORD, PAIR, GRAM, EMBEDDING = range(5)
@@ -69,7 +70,9 @@ class Learner(Protocol):
 
     Parameters: ClassVar[type]  # a frozen dataclass with a default for every field
     tasks: ClassVar[tuple[Task, ...]]
+    version: ClassVar[int]  # of its state's meaning
     reads_terms: ClassVar[bool]
+    term_bytes: ClassVar[int]  # the memory that a column costs if it is no field or word
 
     def __init__(self, parameters: Any, settings: ModelSettings) -> None: ...
 
@@ -77,7 +80,7 @@ class Learner(Protocol):
         """Take the rows in order, in one compiled loop."""
 
     def column_bytes(self, labels: int) -> int:
-        """The memory that one more feature column costs."""
+        """The memory that one more field or word costs."""
 
     def keep_columns(self, kept: NDArray[np.int32]) -> None:
         """Renumber column `kept[i]` as `i` and forget all others. `kept` ascends and may name unused ones."""
@@ -86,11 +89,15 @@ class Learner(Protocol):
     def nbytes(self) -> int:
         """The memory in use, without spare capacity."""
 
+    @property
+    def extent(self) -> tuple[int, int]:
+        """How many columns and labels its state refers to."""
+
     def state(self) -> State:
         """Plain numeric arrays, which may share memory with the learner."""
 
     def load(self, state: State) -> None:
-        """Continue from `state`, taking over its arrays; shrink it if `max_mb` has fallen."""
+        """Continue from `state`, taking over its arrays, or raise ValueError. `max_mb` may have fallen."""
 
 
 @runtime_checkable
@@ -99,3 +106,13 @@ class ReadsNames(Protocol):
 
     def name_labels(self, labels: NDArray[np.int32], names: Features, descriptions: Features) -> None:
         """A row of each for every label that is new or newly described. Their columns are never evicted."""
+
+
+@runtime_checkable
+class Foreign(Protocol):
+    """A learner from outside. It sees names, so these stand in for `process` and `keep_columns`."""
+
+    def process_named(self, batch: Batch, features: list[str], labels: list[str]) -> Outcome:
+        """The batch has columns of its own."""
+
+    def forget(self, features: list[str]) -> None: ...

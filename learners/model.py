@@ -1,193 +1,250 @@
-"""A learner with the names of its features and labels, and its threshold."""
+"""A model: a featuriser, a label table, a learner and a decision rule, which a row meets in that order."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
+from isoup.learners import decision, sparse
 from isoup.learners.arrays import from_array, nest, part, to_array
-from isoup.learners.contract import COLUMN_SHARE, LEARN, State
-from isoup.learners.dense import DenseBatch, DenseOutcome
+from isoup.learners.contract import COLUMN_SHARE, LEARN, Batch, Foreign, Outcome, ReadsNames, State
+from isoup.learners.decision import DecisionRule
+from isoup.learners.dense import process_densely
 from isoup.learners.errors import UserError
-from isoup.learners.evaluation.thresholds import Threshold
-from isoup.learners.registry import create, is_foreign
-from isoup.learners.rows import Prediction, Row, to_batch
+from isoup.learners.featuriser import Featuriser
+from isoup.learners.featuriser.embeddings import encoder, lasting_name
+from isoup.learners.label_table import MAX_LABELS, MAX_LISTED, LabelTable
+from isoup.learners.migration.model import model_from_v2
+from isoup.learners.records import Schema
+from isoup.learners.registry import built_in, create, is_foreign, resolved_parameters
+from isoup.learners.rows import Answers, Row, joined, with_shown
 from isoup.learners.settings import ModelSettings, Task
-from isoup.learners.vocabulary import Vocabulary, VocabularyFullError
 
-FORMAT = 2
-# With these two limits, a record that names every label still fits in a Kafka message.
-MAX_LABELS = 5000
-MAX_LABEL_NAME_BYTES = 200_000
-LABEL_BYTES = 1500  # set aside for a label's name and histograms
-
-
-class TooManyLabelsError(UserError):
-    """The model has no room for a record's new labels."""
-
-
-class Result(NamedTuple):
-    """By row. A LEARN row has the scores and decisions of its earlier prediction, or NaN and False."""
-
-    scores: NDArray[np.float32]
-    decisions: NDArray[np.bool_]
-    truth: NDArray[np.float32]
-    notes: NDArray[np.float32]
-    drift: NDArray[np.bool_]
-    thresholds: NDArray[np.float32]
-
-    def prediction(self, row: int) -> Prediction:
-        return Prediction(self.scores[row], self.decisions[row], self.notes[row])
+FORMAT = 3
+LABEL_BYTES = 220  # set aside for a label's name
 
 
 class Model:
-    def __init__(self, settings: ModelSettings) -> None:
+    def __init__(self, settings: ModelSettings, *, restoring: bool = False) -> None:
+        if settings.embeddings:
+            settings = replace(settings, embeddings=lasting_name(settings.embeddings))
         self.settings = settings
         self.regression = settings.task is Task.REGRESSION
-        self.learner = create(settings)
-        self.threshold = Threshold(settings.threshold)
-        self.vocabulary = Vocabulary()
-        self.labels: dict[str, int] = {}
+        self.learner: Any = create(settings)
+        self.resolved = resolved_parameters(settings)
+        self.rule = DecisionRule(settings.threshold)
+        self.taught = False
         self.clock: Callable[[], float] = time.thread_time
         self.seconds = 0.0  # CPU time spent predicting and learning, since it was made or restored
-        if bind := getattr(self.learner, "bind", None):  # a user's own learner sees names, not columns
-            bind(self)
+
+        is_sparse, terms = hasattr(self.learner, "reads_terms"), getattr(self.learner, "reads_terms", False)
+        if settings.embeddings and not terms:
+            raise UserError(f"--embeddings needs the default learner, not {settings.learner}")
+        self.featuriser = Featuriser(terms, encoder(settings.embeddings) if settings.embeddings else None)
+        self._foreign, self._reads_names = (isinstance(self.learner, kind) for kind in (Foreign, ReadsNames))
+        self._sparse = is_sparse
+
+        self._label_bytes = LABEL_BYTES + decision.LABEL_BYTES * (self.rule.rule == decision.PER_LABEL)
+        affordable = int(COLUMN_SHARE * settings.max_bytes / 2 / self._label_bytes)
+        self.labels = LabelTable(
+            MAX_LABELS if is_sparse else MAX_LISTED, affordable, settings.only_known_labels
+        )
+        if not restoring:
+            self._begin()
+
+    def _begin(self) -> None:
         self._share_budget()
+        self.add_labels(self.settings.known_labels, self.settings.known_labels)
 
-    def new_labels(self, names: Iterable[str]) -> list[str]:
-        """Those of `names` that the model lacks. Refuses more than it has room for."""
-        new = [name for name in dict.fromkeys(names) if name not in self.labels]
-        if new:
-            count = len(self.labels) + len(new)
-            if count > MAX_LABELS:
-                raise TooManyLabelsError(f"a model takes at most {MAX_LABELS} labels")
-            if len(orjson.dumps([*self.labels, *new])) > MAX_LABEL_NAME_BYTES:
-                raise TooManyLabelsError(f"a model's label names take at most {MAX_LABEL_NAME_BYTES} bytes")
-            if not self._affords(count):
-                raise TooManyLabelsError(f"{count} labels do not fit the memory budget; raise --set max_mb=")
-        return new
+    def declare(self, schema: Schema) -> None:
+        self.add_labels(schema.get("labels", ()), schema.get("descriptions"))
+        self.featuriser.declare(schema)
+        self._make_room()
 
-    def add_labels(self, names: Iterable[str]) -> None:
-        if new := self.new_labels(names):
-            self.labels.update({name: len(self.labels) + index for index, name in enumerate(new)})
+    def add_labels(self, names: Iterable[str], descriptions: Mapping[str, str] | None = None) -> None:
+        if numbers := self.labels.add(names, descriptions or {}):
+            self._share_budget()
+            self.name_labels(numbers)
+
+    def name_labels(self, numbers: list[int]) -> None:
+        """Show the learner what these labels are called."""
+        if self._reads_names:
+            texts = zip(*map(self.labels.wording, numbers), strict=True)
+            names, descriptions = map(self.featuriser.pinned_rows, texts)
+            names = names._replace(kinds=descriptions.kinds)
+            self.learner.name_labels(np.array(numbers, np.int32), names, descriptions)
             self._share_budget()
 
-    def add_features(self, names: Iterable[str]) -> None:
-        """Give these names the next columns, as far as there is room."""
-        with suppress(VocabularyFullError):
-            for name in names:
-                self.vocabulary[name]
+    def process(self, rows: Sequence[Row], traffic: NDArray[np.float64] | None = None) -> Answers:
+        """Score and learn rows in order. `add_labels` must have been given their labels.
 
-    def process(self, rows: Sequence[Row]) -> Result:
-        """Score and learn rows in order. `add_labels` must have been given their labels."""
-        batch, rest = self.next_batch(rows)
-        if not rest:
-            return self._run(batch, rows)
-        results = [self._run(batch, rows)]
-        while rows := rest:
-            batch, rest = self.next_batch(rows)
-            results.append(self._run(batch, rows))
-        return Result(*map(np.concatenate, zip(*results, strict=True)))
+        A stream passes its `traffic`, which the decision rule needs under one-sided feedback.
+        """
+        parts = [self._answer(rows, traffic)]
+        while rows := rows[len(parts[-1].drift) :]:
+            parts.append(self._answer(rows, traffic))
+        return joined(parts)
 
-    def settle(self) -> None:
-        """The rows to come do not follow on from those learnt, so the last of these must not sway them."""
-        if settle := getattr(self.learner, "settle", None):
-            settle()
+    def batch(self, rows: Sequence[Row]) -> Batch:
+        """Of as many rows as the featuriser takes at once. An eviction voids it."""
+        features, truths, weights, modes, texts, keys, times, _ = zip(*rows) if rows else [()] * 8  # noqa: B905
+        asked = np.array(modes, np.uint8)
+        columns = self.featuriser.rows(features, texts, asked)
+        taken = len(columns.indptr) - 1
+        return Batch(
+            columns,
+            *self.labels.truth(truths[:taken]),
+            np.array(weights[:taken], np.float64),
+            asked[:taken],
+            np.array(keys[:taken], np.uint64),
+            np.array(times[:taken], np.float64),
+            len(self.labels.names),
+        )
 
-    def next_batch(self, rows: Sequence[Row]) -> tuple[DenseBatch, Sequence[Row]]:
-        """A batch, and the rows that must wait for names to be evicted. An eviction voids earlier batches."""
-        indices: list[int] = []
-        vocabulary, taken = self.vocabulary, 0
-        column_of = vocabulary.__getitem__
-        try:
-            for row in rows:
-                indices += map(column_of, row.features)
-                taken += 1
-        except VocabularyFullError:
-            if not taken:
-                self.learner.keep_columns(vocabulary.evict())
-                return self.next_batch([row._replace(features=vocabulary.fitting(row.features)), *rows[1:]])
-            del indices[sum(len(row.features) for row in rows[:taken]) :]
-        return to_batch(rows[:taken], indices, self.labels, vocabulary, self.learner.note_depth), rows[taken:]
-
-    def _run(self, batch: DenseBatch, rows: Sequence[Row]) -> Result:
-        """The batch holds the first of `rows`."""
-        targets, notes = batch.targets, batch.notes
-        started = self.clock()
-        if targets.size:
-            scores, drift = self.learner.process(batch)
-        else:
-            scores, drift = DenseOutcome(targets, np.zeros(len(targets), bool))
+    def _answer(self, rows: Sequence[Row], traffic: NDArray[np.float64] | None) -> Answers:
+        first = None if self.taught else next((at for at, row in enumerate(rows) if row.mode & LEARN), None)
+        batch = self.batch(rows if first is None else rows[: first + 1])
+        rows, started = rows[: len(batch.modes)], self.clock()
+        scores, drift = self.run_learner(batch, rows)
         self.seconds += self.clock() - started
+        if len(rows) - 1 == first and batch.labels:  # the first lesson may settle what a column costs
+            self.taught = True
+            self._share_budget()
+        self._make_room()
 
-        decisions = np.zeros(scores.shape, bool)
-        if LEARN in batch.modes.tobytes():  # labels that came late
-            for index, row in enumerate(rows[: len(notes)]):
-                if row.mode == LEARN:
-                    scores[index] = np.nan
-                    if row.earlier:
-                        known = len(row.earlier.scores)
-                        scores[index, :known], decisions[index, :known] = row.earlier[:2]
-        elif not len(notes):
-            notes = np.empty((len(targets), *notes.shape[1:]), np.float32)
-        if self.regression:
-            thresholds = np.full(len(targets), np.nan, np.float32)
+        if any(shown := [row.shown for row in rows]):
+            scores, decisions = with_shown(self.labels.folded(scores), shown)
         else:
-            thresholds = self.threshold.apply(scores, targets, batch.modes, decisions)
-        return Result(scores, decisions, targets, notes, drift, thresholds)
+            scores = self.labels.folded(scores)
+            decisions = np.zeros(len(scores.values), np.uint8)
+        truth = self.labels.folded(batch.truth)
+        if self.regression:
+            thresholds = np.full(len(rows), np.nan, np.float32)
+        else:
+            thresholds = self.rule.apply(scores, decisions, truth, batch.complete, batch.modes, traffic)
+        counts = np.empty(len(rows), np.int32)
+        counts.fill(batch.labels - len(self.labels.merged))
+        return Answers(scores, decisions, truth, batch.complete, counts, thresholds, drift)
 
-    def _affords(self, labels: int) -> bool:
-        """Whether half of the columns' share is left after so many labels."""
-        return labels * LABEL_BYTES <= COLUMN_SHARE * self.settings.max_bytes / 2
+    def run_learner(self, batch: Batch, rows: Sequence[Row]) -> Outcome:
+        if not (batch.labels and rows):
+            return Outcome(sparse.empty(len(rows)), np.zeros(len(rows), bool))
+        if not self._foreign:
+            return (
+                self.learner.process(batch) if self._sparse else process_densely(self.learner.process, batch)
+            )
+        features, names = self.featuriser.named([row.features for row in rows], [row.text for row in rows])
+        return self.learner.process_named(batch._replace(features=features), names, self.labels.names)
 
     def _share_budget(self) -> None:
-        self.vocabulary.room = int(COLUMN_SHARE * self.settings.max_bytes) - len(self.labels) * LABEL_BYTES
-        self.vocabulary.column_bytes = self.learner.column_bytes(max(len(self.labels), 1))
-        if self.vocabulary.overfull:
-            self.learner.keep_columns(self.vocabulary.evict())
+        count = len(self.labels)
+        room = int(COLUMN_SHARE * self.settings.max_bytes) - count * self._label_bytes
+        prices = self.learner.column_bytes(max(count, 1)), getattr(self.learner, "term_bytes", 0)
+        self.featuriser.vocabulary.limit(room, *prices)
+        self.rule.add_labels(count)
+        self._make_room()
+
+    def _make_room(self) -> None:
+        if self.featuriser.vocabulary.full:
+            self.keep_columns(self.featuriser.vocabulary.most_needed())
+
+    def keep_columns(self, kept: NDArray[np.int32]) -> None:
+        vocabulary = self.featuriser.vocabulary
+        if self._foreign:
+            self.learner.forget(np.delete(np.array(vocabulary.names(), object), kept).tolist())
+        else:
+            self.learner.keep_columns(kept)
+        vocabulary.keep(kept)
 
     @property
     def nbytes(self) -> int:
-        return self.learner.nbytes + self.vocabulary.nbytes + self.threshold.nbytes
+        return self.learner.nbytes + self.featuriser.vocabulary.nbytes + self.rule.nbytes
 
     def state(self) -> State:
-        return {
-            "about": to_array({"format": FORMAT, "settings": self.settings, "labels": list(self.labels)}),
-            **nest("learner", self.learner.state()),
-            **nest("vocabulary", self.vocabulary.state()),
-            **nest("threshold", self.threshold.state()),
+        settings = replace(self.settings, known_labels={})  # the label table has them
+        about = {
+            "format": FORMAT,
+            "settings": settings,
+            "resolved": self.resolved,
+            "version": self.learner.version,
+            "taught": self.taught,
+        }
+        parts = {name: getattr(self, name).state() for name in ("featuriser", "labels", "learner", "rule")}
+        return {"about": to_array(about)} | {
+            name: array for prefix, state in parts.items() for name, array in nest(prefix, state).items()
         }
 
     @classmethod
     def restore(cls, state: State, settings: ModelSettings | None = None) -> Self:
-        """The saved model; with `settings`, under their threshold and budget. They must name its learner."""
+        """The saved model; with `settings`, under those that may change. The rest must be its own."""
+        try:
+            return cls._restored(state, settings)
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            raise DamagedModelError(error) from None
+
+    @classmethod
+    def _restored(cls, state: State, settings: ModelSettings | None) -> Self:
         saved = saved_settings(state)
         if settings is None and is_foreign(saved.learner):
             raise UserError(f"the model needs a class to be imported; if you trust it, pass {saved.options}")
-        if settings is not None and settings.options != saved.options:
-            raise UserError(f"the saved model was made with {saved.options}, not {settings.options}")
-        model = cls(replace(settings or saved, seed=saved.seed))
-        model.labels = {name: index for index, name in enumerate(from_array(state["about"])["labels"])}
-        if not model._affords(len(model.labels)):
-            raise UserError(f"the model's {len(model.labels)} labels need a larger --set max_mb=")
-        model.learner.load(part("learner", state))
-        model.vocabulary.load(part("vocabulary", state))
-        model.threshold.load(part("threshold", state))
-        model._share_budget()
+        settings = settings or saved
+        if from_array(state["about"])["format"] < FORMAT:
+            terms = not is_foreign(saved.learner) and getattr(built_in(saved), "reads_terms", False)
+            state = model_from_v2(state, resolved_parameters(saved), terms)
+        about = from_array(state["about"])
+        check_same(saved, about["resolved"], settings)
+        lasting = {"parameters": about["resolved"], "seed": saved.seed}
+        model = cls(
+            replace(settings, **lasting, embeddings=settings.embeddings or saved.embeddings), restoring=True
+        )
+        model.settings = replace(model.settings, parameters=saved.parameters)
+        if about["version"] != model.learner.version:
+            raise UserError(
+                f"the model's learner has version {about['version']!r:.20}; use the isoup that wrote it"
+            )
+        for name in ("featuriser", "labels", "learner", "rule"):
+            getattr(model, name).load(part(name, state))
+        columns, labels = model.learner.extent
+        if columns > len(model.featuriser.vocabulary) or labels > len(model.labels):
+            raise ValueError("its learner has columns or labels that have no name")
+        model.taught = bool(about["taught"])
+        model._begin()
         return model
+
+
+class DamagedModelError(UserError, ValueError):
+    def __init__(self, cause: Exception) -> None:
+        super().__init__(f"the model is damaged: {'it lacks ' * isinstance(cause, KeyError)}{cause!s:.200}")
 
 
 def saved_settings(state: State) -> ModelSettings:
     """The settings under which a model's state was saved."""
-    about = from_array(state["about"])
-    if (version := about["format"]) != FORMAT:
-        raise UserError(
-            f"the model has format {version!r:.20}, and this isoup reads {FORMAT}; "
-            "use the isoup that wrote it, or learn the model again"
-        )
-    return ModelSettings(**about["settings"] | {"task": Task(about["settings"]["task"])})
+    try:
+        about = from_array(state["about"])
+        if (version := about["format"]) not in (2, FORMAT):
+            raise UserError(
+                f"the model has format {version!r:.20}, and this isoup reads 2 and {FORMAT}; "
+                "use the isoup that wrote it, or learn the model again"
+            )
+        settings = ModelSettings(**about["settings"] | {"task": Task(about["settings"]["task"])})
+        if not (settings.options and settings.max_bytes > 0 and isinstance(settings.learner, str)):
+            raise ValueError("its settings are out of range")
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        raise DamagedModelError(error) from None
+    return settings
+
+
+def check_same(saved: ModelSettings, resolved: dict[str, Any], given: ModelSettings) -> None:
+    """Compares values, not spellings. A default that neither names may differ: the model keeps its own."""
+    same = (given.learner, given.task) == (saved.learner, saved.task) and given.seed in (0, saved.seed)
+    if same and (saved.embeddings or not given.embeddings):  # the checksum tells encoders apart
+        now = resolved_parameters(given)
+        if all(
+            now.get(key) == resolved.get(key, now.get(key, ...))
+            for key in {*saved.parameters, *given.parameters}
+        ):
+            return
+    raise UserError(f"the saved model was made with {saved.options}, not {given.options}")

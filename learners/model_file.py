@@ -32,18 +32,14 @@ def read_state(path: Path) -> State:
         expected, body = file.read(4), file.read()
     if not body or checksum(body) != expected:
         raise UserError(f"{path} is damaged: its checksum does not match")
-    return unpack(body)
+    try:
+        return unpack(body)
+    except ValueError as error:
+        raise UserError(f"{path} is damaged: it is {error}") from None
 
 
 def read_model(path: Path, settings: ModelSettings | None = None) -> Model:
-    return settled_model(read_state(path), settings)
-
-
-def settled_model(state: State, settings: ModelSettings | None) -> Model:
-    """A file's model, for rows that do not follow on from those that it learnt."""
-    model = Model.restore(state, settings)
-    model.settle()
-    return model
+    return Model.restore(read_state(path), settings)
 
 
 def checksum(body: bytes) -> bytes:

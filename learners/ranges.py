@@ -6,11 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isoup.learners.compiling import compiled
+from isoup.learners.contract import State
 from isoup.learners.dense import DenseBatch
+from isoup.learners.storage.checks import by_field, stored_count, stored_fields
 
 # The fields of a column. LISTED counts the rows that name it, KNOWN those where it is not missing.
 LOW, HIGH, LISTED, KNOWN, TOTAL, SCALE = range(6)
-FIELDS = 6
+NAMES = ("low", "high", "listed", "known", "total", "scale")
+FIELDS = len(NAMES)
 RANGE_BYTES = 8 * FIELDS
 # STEADY counts the columns that every row has listed: only their ranges may leave out zero.
 ROWS, STEADY = range(2)
@@ -24,6 +27,16 @@ class Ranges(NamedTuple):
 
 def empty_ranges(columns: int = 0) -> Ranges:
     return Ranges(np.zeros((columns, FIELDS)), np.zeros(2, np.int64))
+
+
+def ranges_state(ranges: Ranges, columns: int) -> State:
+    counts = {"ranges.rows": ranges.counts[[ROWS]], "ranges.steady": ranges.counts[[STEADY]]}
+    return by_field("ranges", ranges.table[:columns], NAMES) | counts
+
+
+def stored_ranges(state: State) -> Ranges:
+    counts = [stored_count(state, "ranges.rows"), stored_count(state, "ranges.steady")]
+    return Ranges(stored_fields(state, "ranges", NAMES), np.array(counts))
 
 
 @compiled

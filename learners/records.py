@@ -6,9 +6,15 @@ MAX_MAGNITUDE = 1e30  # of a feature or target: its square, summed over any stre
 MAX_WEIGHT = 1e6
 TRUTH_FIELDS = frozenset({"labels", "targets", "add", "remove", "reviewed", "cleared"})
 
-Features = dict[str, float | str | None]
+Features = dict[str, Any]  # numbers, strings and None
 # The labels that apply, all others being false; or values by name, all others being unknown.
 Truth = list[str] | dict[str, bool] | dict[str, float]
+
+
+class Edit(dict[str, float]):
+    """What is taken to be true after feedback on only some labels. NaN is unknown."""
+
+    complete = False  # whether the labels that it leaves out are false
 
 
 class Schema(TypedDict, total=False):
@@ -49,12 +55,6 @@ def has_content(record: Record) -> bool:
 
 def is_edit(record: Record) -> bool:
     return "labels" not in record and any(map(record.get, ("add", "remove", "reviewed")))
-
-
-def same_truth(one: Truth | None, other: Truth | None) -> bool:
-    if isinstance(one, list) and isinstance(other, list):
-        return set(one) == set(other)
-    return one == other
 
 
 def without_truth(record: Record) -> Record:

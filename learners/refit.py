@@ -11,6 +11,7 @@ from isoup.learners.arrays import nest, part
 from isoup.learners.contract import COLUMN_SHARE, SCORE, State
 from isoup.learners.dense import DenseBatch, DenseLearner, DenseOutcome
 from isoup.learners.settings import ModelSettings, Task
+from isoup.learners.storage.checks import stored_count
 from isoup.learners.window import Window, sliced, teaching_rows
 
 
@@ -27,6 +28,9 @@ class Fits(Protocol):
 
 class BatchLearner(DenseLearner, Fits, Protocol):
     """What `Refit` wraps."""
+
+    @property
+    def extent(self) -> tuple[int, int]: ...
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class Refit:
     Parameters: ClassVar[type]
     method: ClassVar[type[BatchLearner]]
     tasks: ClassVar[tuple[Task, ...]] = (Task.CLASSIFICATION,)
-    note_depth = 0
+    version: ClassVar[int] = 1
 
     def __init__(self, parameters: Any, settings: ModelSettings) -> None:
         half = replace(settings, max_mb=settings.max_mb / 2)
@@ -94,6 +98,11 @@ class Refit:
     def nbytes(self) -> int:
         return self.fitted.nbytes + self.window.nbytes
 
+    @property
+    def extent(self) -> tuple[int, int]:
+        columns, labels = map(max, self.fitted.extent, self.window.extent)
+        return columns, labels
+
     def state(self) -> State:
         parts = nest("fitted", self.fitted.state()) | nest("window", self.window.state())
         return parts | {"learnt": np.array([self.learnt])}
@@ -101,4 +110,4 @@ class Refit:
     def load(self, state: State) -> None:
         self.fitted.load(part("fitted", state))
         self.window.load(part("window", state))
-        self.learnt = int(state["learnt"][0])
+        self.learnt = stored_count(state, "learnt")

@@ -1,6 +1,6 @@
 """The names of the learners. A learner's module is imported only when it is used."""
 
-from dataclasses import fields
+from dataclasses import asdict, fields
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -8,10 +8,11 @@ from isoup.learners.errors import UserError
 from isoup.learners.settings import ModelSettings
 
 if TYPE_CHECKING:
+    from isoup.learners.contract import Foreign, Learner
     from isoup.learners.dense import DenseLearner
 
 LEARNERS = {
-    "isoup": "isoup.learners.trees:Isoup",
+    "isoup": "isoup.learners.default:Isoup",
     "isoup-rt": "isoup.learners.trees:RegressionTree",
     "isoup-mt": "isoup.learners.trees:ModelTree",
     "bag-rt": "isoup.learners.ensembles.bagging:RegressionTreeBag",
@@ -37,23 +38,37 @@ def is_foreign(name: str) -> bool:
     return ":" in name
 
 
-def create(settings: ModelSettings) -> "DenseLearner":
+def create(settings: ModelSettings) -> "Learner | DenseLearner | Foreign":
     """A learner that has learnt nothing yet."""
     if is_foreign(settings.learner):
         from isoup.learners.foreign.loading import adapt
 
         return adapt(settings)
+    kind = built_in(settings)
+    return kind(parse_parameters(kind.Parameters, settings), settings)
+
+
+def resolved_parameters(settings: ModelSettings) -> dict[str, Any]:
+    """As JSON values, and for a built-in learner with every default."""
+    if is_foreign(settings.learner):
+        from isoup.learners.foreign.loading import argument
+
+        return {key: argument(value) for key, value in settings.parameters.items()}
+    return asdict(parse_parameters(built_in(settings).Parameters, settings))
+
+
+def built_in(settings: ModelSettings) -> "type[Learner | DenseLearner]":
     if settings.learner not in LEARNERS:
         raise UserError(f"unknown learner {settings.learner!r}; choose from {', '.join(LEARNERS)}")
-    kind: type[DenseLearner] = resolve_name(LEARNERS[settings.learner])
+    kind = resolve_name(LEARNERS[settings.learner])
     if settings.task not in kind.tasks:
         raise UserError(f"{settings.learner} cannot do {settings.task}; try --learner isoup-mt")
-    return kind(parse_parameters(kind.Parameters, settings), settings)
+    return kind
 
 
 def parse_parameters(group: type, settings: ModelSettings) -> Any:
     """The dataclass `group`, filled from the settings' parameters, which may still be text."""
-    if not settings.parameters:
+    if settings.parameters.items() <= asdict(group()).items():  # which spares importing pydantic
         return group()
     from pydantic import TypeAdapter, ValidationError
 

@@ -1,88 +1,128 @@
-"""Rows with named features and labels, and their conversion to the arrays of a batch."""
+"""What a model is given and gives back: rows with named features and labels, and their answers."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from isoup.learners import sparse
 from isoup.learners.compiling import compiled
-from isoup.learners.contract import LEARN, SCORE
-from isoup.learners.dense import DenseBatch
-from isoup.learners.records import Truth
-from isoup.learners.vocabulary import Vocabulary
+from isoup.learners.contract import FOLLOWS, LEARN, SCORE, Sparse
+from isoup.learners.decision import TAGGED
+from isoup.learners.records import Features, Truth
 
-
-class Prediction(NamedTuple):
-    """What was said about a row, over the labels known at the time."""
-
-    scores: NDArray[np.float32]
-    decisions: NDArray[np.bool_]
-    notes: NDArray[np.float32]
+# What was shown of a row is these records, best first, as bytes.
+SHOWN = np.dtype([("label", "u2"), ("decision", "u1"), ("score", "f4")])
+KEPT_SCORES = 16  # of a row that waits for its labels, or twice as many as it was tagged with
+FEW = 64
 
 
 class Row(NamedTuple):
-    features: dict[str, float]
+    features: Features
     truth: Truth | None = None
     weight: float = 1.0
-    mode: int = SCORE | LEARN
-    earlier: Prediction | None = None  # of a LEARN row whose labels came late
+    mode: int = SCORE | LEARN | FOLLOWS
+    text: str = ""
+    key: int = 0
+    time: float = 0.0
+    shown: bytes = b""  # the earlier answer to a lesson whose labels came late
 
 
-def to_batch(
-    rows: Sequence[Row], indices: list[int], labels: dict[str, int], vocabulary: Vocabulary, note_depth: int
-) -> DenseBatch:
-    """`indices` holds the columns of the rows' features, in order. The vocabulary counts their use."""
-    features, truths, weights, modes, earlier = zip(*rows) if rows else [()] * 5  # noqa: B905 (slower)
-    indptr = np.array((0, *map(len, features)), np.int64)
-    columns = np.fromiter(indices, np.int32, len(indices))
-    values = np.fromiter(chain.from_iterable(map(dict.values, features)), np.float64, len(indices))
-    if (kept := _drop_zeros_and_count(indptr, columns, values, vocabulary.uses)) < len(indices):
-        columns, values = columns[:kept], values[:kept]
+class Answers(NamedTuple):
+    """By row. A lesson that came late has the scores and decisions that were shown."""
 
-    prequential = modes.count(SCORE | LEARN) == len(rows)
-    notes = np.empty((0 if prequential else len(rows), note_depth, len(labels)), np.float32)
-    if LEARN in modes:
-        notes.fill(np.nan)
-        for row, prediction in enumerate(earlier):
-            if prediction:
-                notes[row, :, : len(prediction.scores)] = prediction.notes
-    weighed, asked = np.array(weights, np.float64), np.array(modes, np.uint8)
-    targets = to_targets(truths, labels)
-    return DenseBatch(
-        indptr, columns, values, targets, weighed, asked, notes, len(vocabulary)
+    scores: Sparse
+    decisions: NDArray[np.uint8]  # beside each score
+    truth: Sparse
+    complete: NDArray[np.bool_]
+    label_counts: NDArray[np.int32]  # that the model had
+    thresholds: NDArray[np.float32]
+    drift: NDArray[np.bool_]
+
+    def take(self, rows: NDArray[np.int64]) -> "Answers":
+        indptr, at = sparse.places(self.scores.indptr, rows)
+        scores = Sparse(indptr, self.scores.labels[at], self.scores.values[at])
+        by_row: Any = (array[rows] for array in self[3:])
+        return Answers(scores, self.decisions[at], sparse.take(self.truth, rows), *by_row)
+
+    def shown(self, rows: Sequence[int], kept: int = KEPT_SCORES) -> list[bytes]:
+        indptr, at = best_first(
+            self.scores.indptr, self.scores.values, self.decisions, np.array(rows, np.int64), kept
+        )
+        best = np.empty(len(at), SHOWN)
+        best["label"], best["score"] = self.scores.labels[at], self.scores.values[at]
+        best["decision"] = self.decisions[at]
+        data = best.tobytes()
+        return [data[start:stop] for start, stop in pairwise((indptr * SHOWN.itemsize).tolist())]
+
+
+def joined(parts: Sequence[Answers]) -> Answers:
+    if len(parts) == 1:
+        return parts[0]
+    fields = zip(*parts, strict=True)
+    return Answers._make(
+        sparse.concatenate(each) if isinstance(each[0], Sparse) else np.concatenate(each) for each in fields
     )
 
 
+def blank(rows: int) -> Answers:
+    """Of rows that did not reach the model."""
+    nothing, thresholds = np.zeros(rows, bool), np.full(rows, np.nan, np.float32)
+    empty = sparse.empty(rows)
+    return Answers(
+        empty, np.zeros(0, np.uint8), empty, nothing, np.zeros(rows, np.int32), thresholds, nothing
+    )
+
+
+def with_shown(scores: Sparse, shown: Sequence[bytes]) -> tuple[Sparse, NDArray[np.uint8]]:
+    """`scores` with what was shown in the rows that have none, and the decisions as far as they are made."""
+    earlier = np.frombuffer(b"".join(shown), SHOWN)
+    indptr = sparse.pointers([*map(len, shown)]) // SHOWN.itemsize
+    at = scores.indptr[sparse.row_numbers(indptr)]
+    labels, values = (
+        np.insert(scores.labels, at, earlier["label"]),
+        np.insert(scores.values, at, earlier["score"]),
+    )
+    decisions = np.insert(np.zeros(len(scores.values), np.uint8), at, earlier["decision"])
+    return Sparse(scores.indptr + indptr, labels, values), decisions
+
+
 @compiled
-def _drop_zeros_and_count(
+def best_first(
     indptr: NDArray[np.int64],
-    columns: NDArray[np.int32],
-    values: NDArray[np.float64],
-    uses: NDArray[np.int64],
-) -> int:
-    """In place. `indptr` comes with the rows' lengths, and gets their ends. Returns the last."""
-    start = kept = 0
-    for row in range(1, len(indptr)):
-        for at in range(start, start + indptr[row]):
-            if values[at] != 0:
-                columns[kept], values[kept] = columns[at], values[at]
-                uses[columns[at]] += 1
-                kept += 1
-        start, indptr[row] = start + indptr[row], kept
-    return kept
+    scores: NDArray[np.float32],
+    decisions: NDArray[np.uint8],
+    rows: NDArray[np.int64],
+    kept: int,
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The places of the best scores of some rows, the tagged first, in CSR form."""
+    ends, places = np.zeros(len(rows) + 1, np.int64), np.empty(len(scores), np.int64)
+    merits = np.empty(len(scores))
+    for number, row in enumerate(rows):
+        start, stop = indptr[row], indptr[row + 1]
+        tagged = 0
+        for at in range(start, stop):
+            tagged += decisions[at] & TAGGED
+            merits[at] = -2.0 * (decisions[at] & TAGGED) - scores[at]
+        first, count = ends[number], min(max(kept, 2 * tagged), stop - start)
+        ends[number + 1] = first + count
+        if count > FEW:
+            places[first : first + count] = start + np.argsort(merits[start:stop], kind="mergesort")[:count]
+        elif count:
+            _insert_least(merits, start, stop, places[first : first + count])
+    return ends, places[: ends[-1]]
 
 
-def to_targets(truths: Sequence[Truth | None], labels: dict[str, int]) -> NDArray[np.float32]:
-    targets = np.zeros((len(truths), len(labels)), np.float32)
-    cells: Any = targets.data
-    for row, truth in enumerate(truths):
-        if isinstance(truth, list):
-            for name in truth:
-                cells[row, labels[name]] = 1.0
-            continue
-        targets[row].fill(np.nan)
-        for name, value in truth.items() if truth else ():
-            cells[row, labels[name]] = value
-    return targets
+@compiled
+def _insert_least(values: NDArray[np.float64], start: int, stop: int, least: NDArray[np.int64]) -> None:
+    """Fills `least` with the places of the least values, in order. For a few it is quicker than a sort."""
+    for at in range(start, stop):
+        place = min(at - start, len(least))
+        while place and values[least[place - 1]] > values[at]:
+            if place < len(least):
+                least[place] = least[place - 1]
+            place -= 1
+        if place < len(least):
+            least[place] = at

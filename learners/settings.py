@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Any
 
 THRESHOLD_RULES = ("auto", "per-label", "cardinality")
+PRECISION_RULE = "precision="  # and a number
 
 
 class Task(StrEnum):
@@ -14,7 +15,7 @@ class Task(StrEnum):
 
 @dataclass(frozen=True)
 class ModelSettings:
-    """`threshold` and `max_mb` may change during a model's life; the rest may not."""
+    """`threshold`, `max_mb` and what is said of known labels may change during a model's life."""
 
     learner: str = "isoup"
     parameters: dict[str, Any] = field(default_factory=dict)
@@ -22,6 +23,9 @@ class ModelSettings:
     seed: int = 0
     threshold: str | float = "auto"
     max_mb: float = 256.0
+    embeddings: str | None = None  # a sentence encoder's name or folder
+    known_labels: dict[str, str] = field(default_factory=dict)  # with their descriptions, which may be empty
+    only_known_labels: bool = False
 
     @property
     def max_bytes(self) -> int:
@@ -32,6 +36,8 @@ class ModelSettings:
         """The command-line options that a model must keep for life."""
         options = [f"--learner {self.learner}"]
         options += [f"--set {key}={value}" for key, value in sorted(self.parameters.items())]
+        options += [f"--seed {self.seed}"] * (self.seed != 0)
+        options += [f"--embeddings {self.embeddings}"] * bool(self.embeddings)
         return " ".join(options + ["--task regression"] * (self.task is Task.REGRESSION))
 
 
@@ -40,4 +46,4 @@ class HoldSettings:
     """How long, in record time, and in how much memory examples wait for their labels."""
 
     days: float = 14.0
-    max_mb: float = 64.0
+    max_mb: float = 400.0

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from isoup.learners.compiling import compiled
 from isoup.learners.contract import LEARN, State
 from isoup.learners.dense import DenseBatch
+from isoup.learners.storage.checks import require, stored
 
 FIRST, END, MAX_ROWS, MAX_BYTES = range(4)
 UNLIMITED = 2**62
@@ -44,6 +45,11 @@ class Window:
     def nbytes(self) -> int:
         return stored_bytes(self.rows)
 
+    @property
+    def extent(self) -> tuple[int, int]:
+        """The columns and labels that the rows reach."""
+        return int(self.state()["indices"].max(initial=-1)) + 1, self.rows.targets.shape[1]
+
     def reserve(self, rows: int, values: int, labels: int) -> None:
         """Make room for more rows. A label that is new did not apply to the rows that are held."""
         now = self.rows
@@ -73,8 +79,8 @@ class Window:
 
     def batch(self, columns: int) -> DenseBatch:
         """The rows, oldest first, to be learnt."""
-        modes, notes = np.full(len(self), LEARN, np.uint8), np.zeros((0, 0, 0), np.float32)
-        return DenseBatch(**self.state(), modes=modes, notes=notes, columns=columns)
+        modes = np.full(len(self), LEARN, np.uint8)
+        return DenseBatch(**self.state(), modes=modes, columns=columns)
 
     def keep_columns(self, kept: NDArray[np.int32]) -> None:
         held = self.state()
@@ -97,7 +103,15 @@ class Window:
         }
 
     def load(self, state: State) -> None:
-        self.take_over(state, len(state["weights"]))
+        weights = stored(state, "weights", np.float64, None, low=0)
+        values = stored(state, "values", np.float64, None, nan=True)
+        indptr = stored(state, "indptr", np.int64, len(weights) + 1)
+        ascends = indptr[0] == 0 and indptr[-1] == len(values) and (indptr[:-1] <= indptr[1:]).all()
+        require(ascends, "the rows do not fit their values")
+        indices = stored(state, "indices", np.int32, len(values), low=0)
+        targets = stored(state, "targets", np.float32, len(weights), None, low=0, high=1, nan=True)
+        arrays = {"indptr": indptr, "indices": indices, "values": values, "targets": targets}
+        self.take_over(arrays | {"weights": weights}, len(weights))
         trim(self.rows)
 
     def take_over(self, arrays: State, rows: int) -> None:

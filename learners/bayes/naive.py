@@ -24,12 +24,14 @@ from isoup.learners.bayes.densities import (
 from isoup.learners.compiling import compiled
 from isoup.learners.contract import SCORE, State
 from isoup.learners.dense import DenseBatch, DenseOutcome
-from isoup.learners.ranges import FIELDS, LISTED, Ranges, observe, observe_rows
+from isoup.learners.ranges import FIELDS, LISTED, Ranges, observe, observe_rows, ranges_state, stored_ranges
 from isoup.learners.settings import ModelSettings, Task
+from isoup.learners.storage.checks import by_field, stored, stored_fields
 from isoup.learners.window import resized, teaching_rows, with_room
 
 Density = Literal["gaussian", "cauchy", "discrete"]
 RENEWAL_SPACING = 2  # values learnt between renewals, for each column in use
+GRID, COUNTS = ("low", "high"), ("missing", "count")  # the stored names of their fields
 BY_COLUMN = ("ranges", "fields", "grids", "absent", "weights")
 
 
@@ -58,7 +60,7 @@ class Nbmlc:
 
     Parameters: ClassVar[type] = Parameters
     tasks: ClassVar[tuple[Task, ...]] = (Task.CLASSIFICATION,)
-    note_depth = 0
+    version: ClassVar[int] = 1
 
     def __init__(self, parameters: Any, settings: ModelSettings) -> None:
         self.parameters, self.settings = parameters, settings
@@ -135,11 +137,39 @@ class Nbmlc:
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self.state().values())
 
+    @property
+    def extent(self) -> tuple[int, int]:
+        return self.columns, self.arrays["totals"].shape[1]
+
     def state(self) -> State:
-        return self.arrays | {name: self.arrays[name][: self.columns] for name in BY_COLUMN}
+        """`fields.density` holds the bins, or else the mean and the squares."""
+        used = self.arrays | {name: self.arrays[name][: self.columns] for name in BY_COLUMN}
+        return {
+            **ranges_state(self.statistics.ranges, self.columns),
+            **by_field("grids", used["grids"], GRID),
+            **by_field("fields", used["fields"], COUNTS),
+            "fields.density": used["fields"][:, len(COUNTS) :],
+            **{name: used[name] for name in ("totals", "usual_weights", *Sums._fields)},
+        }
 
     def load(self, state: State) -> None:
-        self.arrays, self.columns = dict(state), len(state["ranges"])
+        ranges, totals = stored_ranges(state), stored(state, "totals", float, 2, None, low=0)
+        columns, labels = len(ranges.table), totals.shape[1]
+        counts = [stored(state, f"fields.{name}", float, columns, 2, labels)[:, None] for name in COUNTS]
+        density = stored(state, "fields.density", float, columns, self.fields - len(COUNTS), 2, labels)
+        self.arrays = {
+            "ranges": ranges.table,
+            "counts": ranges.counts,
+            "totals": totals,
+            "fields": np.concatenate([*counts, density], axis=1),
+            "grids": stored_fields(state, "grids", GRID, columns),
+            "absent": stored(state, "absent", np.float32, columns, labels),
+            "weights": stored(state, "weights", float, columns, self.voters),
+            "usual_weights": stored(state, "usual_weights", float, self.voters),
+            "empty_row": stored(state, "empty_row", float, self.voters, labels),
+            "credit": stored(state, "credit", np.int64, 1),
+        }
+        self.columns = columns
 
 
 @compiled

@@ -8,7 +8,7 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from isoup.learners.compiling import kernel, subroutine
-from isoup.learners.contract import LEARN, SCORE
+from isoup.learners.contract import FOLLOWS, LEARN
 from isoup.learners.default import bayes, blend, inputs, neighbours
 from isoup.learners.default.bayes import Counts, count
 from isoup.learners.default.blend import Blend, blended, learn_blend
@@ -50,20 +50,10 @@ class IsoupParameters(TreeParameters):
 
 
 class Isoup(TreeLearner):
-    """A row's notes are the opinions that its scores were blended from."""
-
     Parameters: ClassVar[type] = IsoupParameters
     layout = (
         TreeLearner.layout | MODEL_TABLES | inputs.TABLES | neighbours.TABLES | bayes.TABLES | blend.TABLES
     )
-
-    @property
-    def note_depth(self) -> int:  # type: ignore[override]
-        return 0 if self.parameters.plain else len(OPINIONS)
-
-    def settle(self) -> None:
-        """Until the next row is learnt, do without what the order of the last rows suggests."""
-        self.tables["stream"]["settled"] = True
 
     def _ready(self) -> None:
         super()._ready()
@@ -117,7 +107,7 @@ def run_isoup(
     scores: Array,
     start: int,
 ) -> int:
-    """Writes `scores` and the batch's notes, and learns into the tables."""
+    """Writes `scores` and learns into the tables."""
     for row in range(start, len(scores)):
         if not can_take(forest, columns, batch, row):
             return row
@@ -132,13 +122,12 @@ def run_isoup(
         find_pairs(forest, leaf, common)
         local = common[: len(common) if forest.nodes[leaf].parent else 0]  # a lone leaf has nothing to add
         forecast_all(models, leaf, entries, local)
-        if mode & SCORE or np.isnan(batch.notes[row, 0, -1]):
-            find_nearest(memory, telling)
-            give_opinions(forest, models, memory, counts, leaf, telling, scores[row], blend.opinions)
-        if len(batch.notes):
-            _exchange_notes(blend.opinions, batch.notes[row], mode, columns.census[0].rows > 0)
+        models.stream[0].settled = not mode & FOLLOWS
+        find_nearest(memory, telling)
+        give_opinions(forest, models, memory, counts, leaf, telling, scores[row], blend.opinions)
         for block, opinions in enumerate(blend.opinions):
             write_block(scores[row], block, sigmoid(settle_margin(models, opinions, blended(blend, block))))
+        models.stream[0].settled = False
 
         if weight > 0:
             rows = columns.census[0].rows
@@ -152,22 +141,6 @@ def run_isoup(
             watch_loss(forest, forest.trees[0], leaf, loss)
         close_row(columns, entries, weight > 0)
     return len(scores)
-
-
-@subroutine
-def _exchange_notes(opinions: Array, notes: Array, mode: int, informed: bool) -> None:
-    """Write the opinions down or, for late labels, take back those that the prediction was made from.
-
-    Opinions given before the first label say nothing about later ones; as zeros they teach the blend nothing.
-    """
-    for block in range(len(opinions)):
-        for number in range(len(notes)):
-            field = opinions[block, number].value
-            if mode & SCORE:
-                write_block(notes[number], block, load(field) if informed else fill(0.0))
-            else:
-                noted = read_block(notes[number], block)
-                store(field, where(noted == noted, noted, load(field)))
 
 
 @subroutine

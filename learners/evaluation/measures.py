@@ -28,6 +28,9 @@ MEASURES = {
         "log_loss",
         "average_precision",
         "subset_accuracy",
+        "precision_at_1",
+        "precision_at_3",
+        "precision_at_5",
     ),
     Task.REGRESSION: ("mae", "rmse", "relative_mae"),
 }
@@ -38,6 +41,9 @@ LOWER_IS_BETTER = frozenset({"ranking_loss", "log_loss", "mae", "rmse", "relativ
 FIRST_EDGE = math.log(2)
 BIN_RATIO = 1.004
 MAX_LOSS = 40.0
+RANKS = (1, 3, 5)  # of precision at k
+# What `sums["other_labels"]` adds up over the labels that a summary is too small to list.
+OTHERS = ("count", "tp", "fp", "fn", "precision", "recall", "f1")
 
 
 def summarise(task: Task, examples: int, sums: Summary, labels: Summary, counts: Summary) -> Summary:
@@ -81,9 +87,13 @@ def fold_losses(sums: Summary, cap: float) -> Summary:
 
 def label_measures(examples: int, sums: Summary, labels: Summary) -> Summary:
     cells = [(label["tp"], label["fp"], label["fn"]) for label in labels.values()]
-    tp, fp, fn = map(sum, zip((0, 0, 0), *cells, strict=True))
+    others = [sums.get("other_labels", {}).get(name, 0) for name in OTHERS]
+    count, tp, fp, fn, *totals = map(
+        sum, zip(others, *[(1, *cell, *rates(*cell)) for cell in cells], strict=True)
+    )
     micro = rates(tp, fp, fn)
-    macro = [fmean(column) for column in zip(*[rates(*cell) for cell in cells] or [micro], strict=True)]
+    macro = [total / count for total in totals] if count else micro
+    ranked = sums.get("ranked", 0)  # a released stream's first rows are not
     precision, recall = sums["precision"] / examples, sums["recall"] / examples
     cap = math.log(examples)
     capped = sum(min(terms["sum"], terms["count"] * cap) for terms in sums["large_losses"].values())
@@ -101,7 +111,7 @@ def label_measures(examples: int, sums: Summary, labels: Summary) -> Summary:
         "log_loss": ratio(sums["log_loss"] + capped, sums["cells"]) if cap else 0.0,
         "average_precision": sums["average_precision"] / examples,
         "subset_accuracy": sums["exact"] / examples,
-    }
+    } | {f"precision_at_{k}": sums[f"hits_at_{k}"] / k / ranked if ranked else None for k in RANKS}
 
 
 def rates(tp: int, fp: int, fn: int) -> tuple[float, float, float]:

@@ -11,7 +11,7 @@ from typing import Any
 
 import orjson
 
-from isoup.learners.dense import DenseLearner
+from isoup.learners.contract import Foreign
 from isoup.learners.errors import UserError
 from isoup.learners.foreign.plain import PlainLearner
 from isoup.learners.foreign.river import RiverLearner
@@ -20,7 +20,7 @@ from isoup.learners.settings import ModelSettings
 RIVER_CLASS = re.compile(r"river(\.\w+)+:[A-Z]\w*")
 
 
-def adapt(settings: ModelSettings) -> DenseLearner:
+def adapt(settings: ModelSettings) -> Foreign:
     """The class, or function, that the settings name is called with their parameters."""
     name, keywords = settings.learner, {key: argument(value) for key, value in settings.parameters.items()}
     # Parameters may come from a stored model, so they name classes only for River's, which are never stored.

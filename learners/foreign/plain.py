@@ -2,29 +2,20 @@
 
 import json
 import math
-from dataclasses import dataclass
-from itertools import islice, pairwise
-from typing import TYPE_CHECKING, Any, ClassVar
+from functools import partial
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import orjson
-from numpy.typing import NDArray
 
-from isoup.learners.contract import LEARN, SCORE, State
-from isoup.learners.dense import DenseBatch, DenseOutcome
+from isoup.learners.contract import LEARN, SCORE, Batch, Outcome, State
+from isoup.learners.dense import DenseBatch, DenseOutcome, process_densely
 from isoup.learners.errors import UserError
 from isoup.learners.settings import ModelSettings, Task
 
-if TYPE_CHECKING:
-    from isoup.learners.model import Model
-
 Values = dict[str, float]
 BYTES_PER_WEIGHT = 100  # taken to be the cost of one feature for one label, in Python dicts
-
-
-@dataclass(frozen=True)
-class NoParameters:
-    pass
 
 
 class PlainLearner:
@@ -33,22 +24,18 @@ class PlainLearner:
     Saving it needs `state()` and `load(state)`, and holding it to the budget needs `forget(features)`.
     """
 
-    Parameters: ClassVar[type] = NoParameters
-    tasks: ClassVar[tuple[Task, ...]] = tuple(Task)
-    note_depth = 0
+    version = 1
+    extent = (0, 0)
 
-    def __init__(self, parameters: Any, settings: ModelSettings) -> None:
-        self.inner, self.settings = parameters, settings
-        self.features: list[str] = []
+    def __init__(self, inner: Any, settings: ModelSettings) -> None:
+        self.inner, self.settings = inner, settings
 
-    def bind(self, model: "Model") -> None:
-        """The model tells the names of the columns and labels."""
-        self.model = model
+    def process_named(self, batch: Batch, features: list[str], labels: list[str]) -> Outcome:
+        return process_densely(partial(self.process, features, labels), batch)
 
-    def process(self, batch: DenseBatch) -> DenseOutcome:
-        self.learn_names()
-        labels, scores = list(self.model.labels), np.zeros(batch.targets.shape, np.float32)
-        names, values = [self.features[column] for column in batch.indices.tolist()], batch.values.tolist()
+    def process(self, columns: list[str], labels: list[str], batch: DenseBatch) -> DenseOutcome:
+        scores = np.zeros(batch.targets.shape, np.float32)
+        names, values = [columns[column] for column in batch.indices.tolist()], batch.values.tolist()
         for row, (start, stop) in enumerate(pairwise(batch.indptr.tolist())):
             features = known(names[start:stop], values[start:stop])
             if batch.modes[row] & SCORE:
@@ -63,10 +50,6 @@ class PlainLearner:
             scores.clip(0, 1, out=scores)
         return DenseOutcome(scores, np.zeros(len(scores), np.bool_))
 
-    def learn_names(self) -> None:
-        vocabulary = self.model.vocabulary
-        self.features += [*islice(reversed(vocabulary), len(vocabulary) - len(self.features))][::-1]
-
     def score(self, features: Values) -> Values:
         return self.inner.score(features)
 
@@ -76,11 +59,9 @@ class PlainLearner:
     def column_bytes(self, labels: int) -> int:
         return BYTES_PER_WEIGHT * (labels + 1)
 
-    def keep_columns(self, kept: NDArray[np.int32]) -> None:
-        dropped = [name for name in self.features if name not in self.model.vocabulary]
-        self.features = list(self.model.vocabulary)
+    def forget(self, features: list[str]) -> None:
         if hasattr(self.inner, "forget"):
-            self.inner.forget(dropped)
+            self.inner.forget(features)
 
     @property
     def nbytes(self) -> int:
@@ -93,11 +74,10 @@ class PlainLearner:
                 f"{self.settings.learner} cannot be saved, as it lacks the methods state and load; "
                 "it works in evaluate, crossval and compare"
             )
-        self.learn_names()
         state = self.inner.state()
         self.encoded(state)
         # Unlike orjson, the standard library keeps NaN and infinity.
-        text = json.dumps({"features": self.features, "state": state}, default=np.generic.item)
+        text = json.dumps({"state": state}, default=np.generic.item)
         return {"json": np.frombuffer(text.encode(), np.uint8)}
 
     def encoded(self, state: Any) -> bytes:
@@ -107,10 +87,8 @@ class PlainLearner:
             raise UserError(f"the state of {self.settings.learner} is not JSON: {error}") from None
 
     def load(self, state: State) -> None:
-        saved = json.loads(state["json"].tobytes())
-        self.features = saved["features"]
-        self.inner.load(saved["state"])
+        self.inner.load(json.loads(state["json"].tobytes())["state"])
 
 
 def known(names: list[str], values: list[float]) -> Values:
-    return {name: value for name, value in zip(names, values, strict=True) if not math.isnan(value)}
+    return {name: value for name, value in zip(names, values, strict=True) if name and not math.isnan(value)}

@@ -15,10 +15,20 @@ from isoup.learners.neighbours.condense import condense, merge
 from isoup.learners.neighbours.distance import PROBE_BYTES
 from isoup.learners.neighbours.estimates import NO_ESTIMATES, Points, Space
 from isoup.learners.neighbours.rules import BINARY_RELEVANCE, KEEP_ALL, Rule
-from isoup.learners.ranges import RANGE_BYTES, ROWS, Ranges, empty_ranges, observe_rows
+from isoup.learners.ranges import (
+    RANGE_BYTES,
+    ROWS,
+    Ranges,
+    empty_ranges,
+    observe_rows,
+    ranges_state,
+    stored_ranges,
+)
 from isoup.learners.settings import ModelSettings, Task
+from isoup.learners.storage.checks import by_field, require, stored_fields
 from isoup.learners.window import Window, resized, sliced, teaching_rows, with_room
 
+TALLIES = ("positive", "known")
 MOST_PRODUCTS = 2**22  # estimated at a time
 FEWEST_TO_ESTIMATE = 16  # rows of a batch, for the set-up to pay
 
@@ -46,7 +56,7 @@ class BrKnn:
 
     Parameters: ClassVar[type] = Parameters
     tasks: ClassVar[tuple[Task, ...]] = (Task.CLASSIFICATION,)
-    note_depth = 0
+    version: ClassVar[int] = 1
     kind: ClassVar[int] = KEEP_ALL
     repeat: ClassVar[bool] = False  # whether `fit` passes over the rows until it adds none
 
@@ -132,11 +142,16 @@ class BrKnn:
     def nbytes(self) -> int:
         return self.prototypes.nbytes + self.tallies.nbytes + self.columns * self.column_bytes(0)
 
+    @property
+    def extent(self) -> tuple[int, int]:
+        return self.columns, max(len(self.tallies), self.prototypes.rows.targets.shape[1])
+
     def state(self) -> State:
-        ranges = {"ranges": self.ranges.table[: self.columns], "counts": self.ranges.counts}
-        return nest("prototypes", self.prototypes.state()) | ranges | {"tallies": self.tallies}
+        counted = ranges_state(self.ranges, self.columns) | by_field("tallies", self.tallies, TALLIES)
+        return nest("prototypes", self.prototypes.state()) | counted
 
     def load(self, state: State) -> None:
         self.prototypes.load(part("prototypes", state))
-        self.ranges, self.tallies = Ranges(state["ranges"], state["counts"]), state["tallies"]
-        self.columns, self.index = len(state["ranges"]), None
+        self.ranges, self.tallies = stored_ranges(state), stored_fields(state, "tallies", TALLIES)
+        self.columns, self.index = len(self.ranges.table), None
+        require(self.prototypes.extent[0] <= self.columns, "a prototype has a column that the model lacks")

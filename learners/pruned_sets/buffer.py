@@ -5,14 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from isoup.learners.compiling import subroutine
-from isoup.learners.trees.tables import Array, Tables, plain, table
+from isoup.learners.contract import State
+from isoup.learners.storage.checks import check_range, require
+from isoup.learners.trees.tables import Array, Tables, counter, plain, table, within
 
 CELLS_PER_ROW = 48  # on average; it only divides the budget
 
 TABLES = {
     # A row's entries, and then its labels. `mass` and `scaled` are the entry's.
-    "cells": table("cells", column="i4", scaled="f4", mass="f4"),
-    "rows": table("rows", start="i8", entries="i4", labels="i4"),
+    "cells": table("cells", column=within("i4", -1), scaled="f4", mass="f4"),
+    "rows": table("rows", start="i8", entries=counter("i4"), labels=counter("i4")),
     "visits": table("rows", "trees", batch="i8", weight="f8"),  # the batch of the leaf that took the row
     "used": plain("i8", "two"),  # cells and rows
 }
@@ -61,10 +63,32 @@ class RowBuffer:
 
     def renumber_columns(self, numbers: Array) -> None:
         """A forgotten column becomes -1, which has no pair."""
-        rows, columns = self.tables["rows"], self.tables["cells"]["column"]
-        counts = np.column_stack([rows["entries"], rows["labels"]]).ravel()
-        features = np.repeat(np.tile([True, False], len(rows)), counts) & (columns >= 0)
+        columns = self.tables["cells"]["column"]
+        features = self._is_entry() & (columns >= 0)
         columns[features] = numbers[columns[features]]
+
+    def load(self, state: State, columns: int, labels: int) -> None:
+        tables = self.tables
+        tables.load(state, fixed=("trees", "two"))
+        rows, named = tables["rows"], tables["cells"]["column"]
+        bounds = np.cumsum(np.append(0, rows["entries"].astype(int) + rows["labels"]))
+        require(
+            np.array_equal(np.append(rows["start"], len(named)), bounds)
+            and tables["used"].tolist() == [len(named), len(rows)],
+            "the buffer's rows do not fit its cells",
+        )
+        is_entry = self._is_entry()
+        check_range("a buffered column", named[is_entry], -1, columns - 1)
+        check_range("a buffered label", named[~is_entry], 0, labels - 1)
+        known = np.diff(np.cumsum(np.append(0, is_entry & (named >= 0)))[bounds])
+        require(known <= columns, "a buffered row has more entries than there are columns")
+        self.fit()
+
+    def _is_entry(self) -> Array:
+        """For each cell; the others are labels."""
+        rows = self.tables["rows"]
+        counts = np.column_stack([rows["entries"], rows["labels"]]).ravel()
+        return np.repeat(np.tile([True, False], len(rows)), counts)
 
 
 @subroutine

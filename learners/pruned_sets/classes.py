@@ -20,13 +20,13 @@ from isoup.learners.trees.lanes import (
     total,
     where,
 )
-from isoup.learners.trees.tables import Array, plain, table
+from isoup.learners.trees.tables import Array, plain, table, within
 
 SMOOTHING = 0.3
 SUBSETS = 2  # the most classes that a rare labelset is learnt as
 
 TABLES = {
-    "labelsets": table("nodes", "classes", "blocks", labels=("i1", LANES)),
+    "labelsets": table("nodes", "classes", "blocks", labels=within(("i1", LANES), 0, 1)),
     "priors": table("nodes", "class_blocks", count=BLOCK, mass=BLOCK),
     "tallies": table("pairs", "class_blocks", sum=BLOCK, squares=BLOCK),
     "pair_mass": plain("f4", "pairs"),

@@ -35,7 +35,7 @@ from isoup.learners.trees.lanes import (
 from isoup.learners.trees.learner import Count, TreeLearner, TreeParameters
 from isoup.learners.trees.pairs import find_pairs, send_for_pairs
 from isoup.learners.trees.sums import observe
-from isoup.learners.trees.tables import Array, Record, table
+from isoup.learners.trees.tables import Array, Record, table, within
 
 BUFFER_SHARE = 0.25  # of the budget, at most
 BUFFERED_BATCHES = 64  # at most
@@ -45,7 +45,7 @@ MISFIT_RISE = 0.15  # in the share of rows with no class of their own, at which 
 TABLES = {
     # A leaf takes its rows in batches, numbered through the forest. `misfits` had no class of their own.
     "intake": table("nodes", batch="i8", misfits="i8", usual_misfits="i8"),
-    "choosing": table("trees", leaf="i4"),
+    "choosing": table("trees", leaf=within("i4", 0, 0)),
     "votes": table("blocks", sum=BLOCK, saved=False),
 }
 
@@ -86,8 +86,7 @@ class Htps(TreeLearner):
 
     def load(self, state: State) -> None:
         super().load(state)
-        self.buffer.tables.load(part("buffer", state))
-        self.buffer.fit()
+        self.buffer.load(part("buffer", state), *self.extent)
 
     def _sizes(self, blocks: int) -> dict[str, int]:
         count = self.parameters.classes

@@ -11,7 +11,7 @@ import numpy as np
 
 from isoup.learners.compiling import signed, subroutine, unsigned
 from isoup.learners.dense import DenseBatch
-from isoup.learners.trees.tables import Array, Record, Tables, plain, table
+from isoup.learners.trees.tables import Array, Record, Tables, counter, plain, table
 
 LARGEST_SCALED = 4.0
 OUTLIER_DEVIATIONS, OUTLIER_EVIDENCE = 30.0, 10  # one wild value must not set a column's scale for good
@@ -21,7 +21,7 @@ TABLES = {
     # The moments are those of the non-zero values. `born` is the first row, plus one for each missing value.
     "moments": table("columns", seen="f8", mean="f8", squares="f8", born="i8", dense="?"),
     "dense": plain("u4", "columns"),
-    "census": table("one", rows="i8", dense="i8"),
+    "census": table("one", rows=counter(), dense=counter()),
     "values": plain("f8", "columns", saved=False),
     # `scaled` is set here, `pair` by the forest, and the last three by the default learner.
     "entries": table(

@@ -5,7 +5,7 @@ that sum the targets of the rows up to their cuts. Zeros have no bin: they are t
 So a row costs its non-zeros × labels. Row 0 of each table means "none".
 """
 
-from math import isnan
+from math import inf, isnan
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +15,14 @@ from isoup.learners.dense import DenseBatch
 from isoup.learners.trees.columns import Columns
 from isoup.learners.trees.drift import PAGE_HINKLEY, page_hinkley
 from isoup.learners.trees.lanes import BLOCK
-from isoup.learners.trees.tables import Array, Record, plain, table
+from isoup.learners.trees.tables import Array, Record, any_float, counter, index, plain, table, within
 
 CELLS_PER_PAIR = 12  # at most, in the index
 RUN_SIZES = 11  # powers of two, up to the most bins of a pair
+
+CUT, WEIGHT = within("f8", -inf), within("f8", 0)
+SUM = any_float(BLOCK)  # of huge targets, it may overflow
+DUE = within("u4", 0, 0)  # a node that waits for the grower, as none does between batches
 
 TABLES = {
     "status": table(
@@ -42,25 +46,34 @@ TABLES = {
         **dict.fromkeys(["real_targets", "drift", "bagging"], "?"),
         saved=False,
     ),
-    "trees": table("trees", random="u8", copies="f8", root="u4", leaf="u4", ripe="u4", stale="u4"),
+    "trees": table("trees", random="u8", copies="f8", root=index("nodes"), leaf="u4", ripe=DUE, stale=DUE),
     "nodes": table(
         "nodes",
-        cut="f8",  # values up to it go left. A ripe leaf holds its chosen cut, and the pair as `column`.
-        **dict.fromkeys(["column", "left", "right", "parent"], "u4"),
-        examples="f8",  # weight, inherited and observed
+        cut=CUT,  # values up to it go left. A ripe leaf holds its chosen cut, and the pair as `column`.
+        column="u4",
+        **dict.fromkeys(["left", "right", "parent"], index("nodes")),
+        examples=WEIGHT,  # weight, inherited and observed
         drift=PAGE_HINKLEY,
-        observed="f8",  # weight in the bins
+        observed=WEIGHT,  # weight in the bins
         next_attempt="f8",
-        age="i8",  # rows, for the leaf models that count them
+        age=counter(),  # rows, for the leaf models that count them
         depth="i4",
     ),
-    "means": table("nodes", "blocks", mean=BLOCK, count=BLOCK, sum=BLOCK),
+    "means": table("nodes", "blocks", mean=BLOCK, count=BLOCK, sum=SUM),
     # A pair that has met one value, as a word's has, is its own bin. Any other has a run of `bins`.
-    "pairs": table("pairs", cut="f8", count="f8", column="u4", first_bin="u4", leaf="u4", uses="f4"),
-    "pair_sums": table("pairs", "blocks", sum=BLOCK),
+    "pairs": table(
+        "pairs",
+        cut=CUT,
+        count=WEIGHT,
+        column=index("columns"),
+        first_bin=index("bins"),
+        leaf=index("nodes"),
+        uses=counter("f4"),
+    ),
+    "pair_sums": table("pairs", "blocks", sum=SUM),
     # The first bin of a run holds its `length`, or if the run is free, the next free one of its size.
-    "bins": table("bins", cut="f8", count="f8", length="u4", pair="u4"),
-    "sums": table("bins", "blocks", sum=BLOCK),
+    "bins": table("bins", cut=CUT, count=WEIGHT, length="u4", pair=index("pairs")),
+    "sums": table("bins", "blocks", sum=SUM),
     "free_runs": table("one", first=("u4", RUN_SIZES)),
     # Sums are taken from `origin`, a real target's first value, which keeps float32 precise.
     "targets": table("blocks", origin=BLOCK, mean=BLOCK, spread=BLOCK, count=BLOCK),

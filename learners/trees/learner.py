@@ -13,15 +13,16 @@ from isoup.learners.dense import DenseBatch, DenseOutcome
 from isoup.learners.settings import ModelSettings, Task
 from isoup.learners.trees import columns, forest
 from isoup.learners.trees.branches import STALE_COUNT
+from isoup.learners.trees.consistency import check_forest
 from isoup.learners.trees.description import Description, describe_trees, strongest
 from isoup.learners.trees.grower import Grower
 from isoup.learners.trees.lanes import LANES
-from isoup.learners.trees.tables import Array, Table, Tables, plain
+from isoup.learners.trees.tables import Array, Table, Tables, counter, plain
 
 Count = Annotated[int, Ge(1), Le(10**9)]
 Share = Annotated[float, Ge(0), Le(1)]
 Depth = Annotated[int, Ge(0), Le(10**9)]
-BATCH_TYPES = tuple(map(np.dtype, ["i8", "i4", "f8", "f4", "f8", "u1", "f4"]))
+BATCH_TYPES = tuple(map(np.dtype, ["i8", "i4", "f8", "f4", "f8", "u1"]))
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,8 @@ class TreeLearner:
 
     Parameters: ClassVar[type] = TreeParameters
     tasks: ClassVar[tuple[Task, ...]] = (Task.CLASSIFICATION,)
-    layout: ClassVar[dict[str, Table]] = forest.TABLES | columns.TABLES | {"labels": plain("i8", "one")}
-    note_depth = 0
+    layout: ClassVar[dict[str, Table]] = forest.TABLES | columns.TABLES | {"labels": plain(counter(), "one")}
+    version: ClassVar[int] = 1
     leaf_models = True  # whether pairs carry weights
     tree_share = 1.0  # of the learner's budget, for `tables`
 
@@ -84,11 +85,16 @@ class TreeLearner:
     def nbytes(self) -> int:
         return self.tables.nbytes()
 
+    @property
+    def extent(self) -> tuple[int, int]:
+        return self.tables.sizes["columns"], self.labels
+
     def state(self) -> State:
         return self.tables.state()
 
     def load(self, state: State) -> None:
-        self.tables.load(state)
+        self.tables.load(state, fixed=("one", "trees"))
+        self._check()
         self.grower.reindex()
         self._ready()
 
@@ -96,6 +102,10 @@ class TreeLearner:
         """The trees, and the `top` columns that weigh most for each label."""
         columns = [strongest(self._column_weights(*divmod(at, LANES)), top) for at in range(self.labels)]
         return Description(trees=describe_trees(self.tables, self.labels), strongest=columns)
+
+    def _check(self) -> None:
+        """Raises ValueError if the tables, just loaded, contradict each other."""
+        check_forest(self.tables, self.parameters.cuts)
 
     def _column_weights(self, block: int, lane: int) -> Array:
         """Each column's weight for one label, if the learner has such weights."""

@@ -2,9 +2,11 @@
 
 import mmap
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from math import prod
+from functools import reduce
+from math import inf, prod
+from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ from numpy.typing import NDArray
 
 from isoup.learners.compiling import kernel
 from isoup.learners.contract import State
+from isoup.learners.storage.checks import LARGEST, MOST_COUNTED, check_range, check_type, require
 from isoup.learners.trees.lanes import copy_row
 
 Array = NDArray[Any]
@@ -20,8 +23,37 @@ Record = Any  # one element of a structured array, whose fields compiled code re
 
 _CACHE_LINE = 64
 _HUGE_PAGE = 1 << 21
+_MOST_ZEROS = 100  # bytes that loading allocates for each that it is given
 
 _COMPILED: dict[tuple[str, ...], dict[Any, Callable[..., Any]]] = {}  # by layout and kernel
+
+
+class Field(NamedTuple):
+    """A type, and the values that loading lets through. A bare type lets all finite ones through."""
+
+    dtype: Any
+    low: float = -LARGEST
+    high: float = LARGEST
+    nan: bool = False
+    axis: str | None = None  # that it indexes
+
+
+def index(axis: str, dtype: Any = "u4") -> Field:
+    """A place on `axis`, or 0."""
+    return Field(dtype, low=0, axis=axis)
+
+
+def within(dtype: Any, low: float, high: float = LARGEST) -> Field:
+    return Field(dtype, low, high)
+
+
+def counter(dtype: Any = "i8") -> Field:
+    return Field(dtype, 0, MOST_COUNTED)
+
+
+def any_float(dtype: Any) -> Field:
+    """Infinity and NaN too."""
+    return Field(dtype, -inf, inf, nan=True)
 
 
 class Table(NamedTuple):
@@ -30,15 +62,23 @@ class Table(NamedTuple):
     dtype: np.dtype[Any]
     axes: tuple[str, ...]
     saved: bool
+    fields: dict[tuple[str, ...], Field]  # those that are stored, by their path in a record
 
 
 def table(*axes: str, saved: Any = True, **fields: Any) -> Table:
-    """A table of records. List wide fields first, so that each is aligned."""
-    return Table(np.dtype(list(fields.items()), align=True), axes, saved)
+    """A table of records. List wide fields first, so that each is aligned. `padding` is not stored."""
+    parts = {name: plain(field) for name, field in fields.items()}
+    dtype = np.dtype([(name, part.dtype) for name, part in parts.items()], align=True)
+    paths = {(name, *path): field for name, part in parts.items() for path, field in part.fields.items()}
+    return Table(dtype, axes, saved, {path: field for path, field in paths.items() if path[0] != "padding"})
 
 
 def plain(dtype: Any, *axes: str, saved: bool = True) -> Table:
-    return Table(np.dtype(dtype), axes, saved)
+    """A table of one type, which may be a `Field` or a ready record type."""
+    field = dtype if isinstance(dtype, Field) else Field(dtype)
+    dtype = np.dtype(field.dtype)
+    fields = {(name,): Field(dtype[name]) for name in dtype.names} if dtype.names else {(): field}
+    return Table(dtype, axes, saved, fields)
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
@@ -155,20 +195,37 @@ class Tables:
         )
 
     def state(self) -> State:
-        return {name: _bytes(self[name]) for name, spec in self.layout.items() if spec.saved}
+        """A view of each field, named like `nodes.left`."""
+        return {key: reduce(getitem, path, self[name]) for key, name, path, _ in self._stored_fields()}
 
-    def load(self, state: State) -> None:
-        saved = {name: spec for name, spec in self.layout.items() if spec.saved}
-        for name, spec in saved.items():
-            self.sizes.update(zip(spec.axes, state[name].shape[:-1], strict=True))
+    def load(self, state: State, fixed: Iterable[str] = ("one",)) -> None:
+        """Raises ValueError unless the arrays keep the layout, and the `fixed` axes their present sizes.
+
+        A field that the state lacks is zeros, and one that the layout lacks is ignored.
+        """
+        sizes = {axis: self.sizes[axis] for axis in fixed if axis in self.sizes}
+        given = [entry for entry in self._stored_fields() if entry[0] in state]
+        for key, name, _, field in given:
+            axes, dtype = self.layout[name].axes, np.dtype(field.dtype)
+            check_type(key, state[key], dtype.base, (*map(sizes.get, axes), *dtype.shape))
+            sizes.update(zip(axes, state[key].shape, strict=False))
+        most = self.nbytes() + _MOST_ZEROS * sum(state[key].nbytes for key, *_ in given) + _HUGE_PAGE
+        require(max(self.nbytes(**sizes), *sizes.values()) <= most, "most of the tables are missing")
+
+        self.sizes.update(sizes)
         self.capacity = dict(self.sizes)
         self._groups.clear()
         self.arrays = {name: self._zeros(spec) for name, spec in self.layout.items()}
-        for name in saved:
-            rows = _bytes(self.arrays[name])
-            if (state[name].shape, state[name].dtype) != (rows.shape, rows.dtype):
-                raise ValueError(f"the table {name!r} does not fit the others")
-            rows[...] = state[name]
+        for key, name, path, field in given:
+            high = max(self.sizes[field.axis] - 1, 0) if field.axis else field.high
+            check_range(key, state[key], field.low, high, field.nan)
+            reduce(getitem, path, self.arrays[name])[...] = state[key]
+
+    def _stored_fields(self) -> Iterator[tuple[str, str, tuple[str, ...], Field]]:
+        """Of each: its name in a state, its table, its path there, and what it may hold."""
+        for name, spec in self.layout.items():
+            for path, field in spec.fields.items() if spec.saved else ():
+                yield ".".join((name, *path)), name, path, field
 
     def _zeros(self, spec: Table) -> Array:
         return aligned_zeros(tuple(self.capacity[axis] for axis in spec.axes), spec.dtype)

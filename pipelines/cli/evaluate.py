@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from isoup.pipelines.cli.model_options import HoldOptions, ModelOptions
-from isoup.pipelines.cli.outputs import Top, output, prediction_lines
+from isoup.pipelines.cli.outputs import TOP, Top, output, prediction_lines, top_count
 from isoup.pipelines.cli.source_options import FileArgument, SourceOptions
 from isoup.pipelines.cli.terminal import AsJson, compile_kernels, following, result_of, show_result
 
@@ -23,7 +23,7 @@ def evaluate(
     predictions: Annotated[
         Path | None, typer.Option(metavar="OUT", help="Write each row's id, scores and labels as JSON Lines.")
     ] = None,
-    top: Top = None,
+    top: Top = TOP,
     save: Annotated[Path | None, typer.Option(metavar="MODEL", help="Write the final model.")] = None,
     warm_start: Annotated[
         Path | None, typer.Option(metavar="MODEL", help="Start from a saved model.")
@@ -31,12 +31,12 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Predict, then learn, each row of a file, with no broker."""
-    from isoup.learners.evaluation import offline
-    from isoup.learners.evaluation.prequential import Prequential
+    from isoup.learners import offline
     from isoup.learners.model import Model
     from isoup.learners.model_file import model_bytes, read_model
+    from isoup.learners.prequential import Prequential
 
-    settings = model.settings()
+    settings, best = model.settings(), top_count(top)
     rows = source.open(file, settings.task)
     prequential = Prequential(
         read_model(warm_start, settings) if warm_start else Model(settings), hold.settings()
@@ -49,7 +49,7 @@ def evaluate(
 
         def write(scored: "Scored") -> None:
             if lines:
-                lines.write(prediction_lines(scored, top))
+                lines.write(prediction_lines(scored, best))
 
         report = offline.evaluate(prequential, rows.records(), on_scored=write)
         if saved:

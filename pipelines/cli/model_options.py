@@ -3,13 +3,15 @@
 import math
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from isoup.learners.errors import UserError
 from isoup.learners.registry import LEARNERS
-from isoup.learners.settings import THRESHOLD_RULES, HoldSettings, ModelSettings, Task
+from isoup.learners.settings import PRECISION_RULE, THRESHOLD_RULES, HoldSettings, ModelSettings, Task
+from isoup.producers.known_labels import read_known_labels
 
 option = partial(typer.Option, rich_help_panel="Model")
 
@@ -32,10 +34,22 @@ class ModelOptions:
         str,
         option(
             metavar="RULE",
-            help="auto (best micro-F1), per-label (macro-F1), cardinality, or a number from 0 to 1.",
+            help="auto (best micro-F1), per-label (macro-F1), cardinality, precision=0.9, or a number.",
         ),
     ] = "auto"
     seed: Annotated[int, option(min=0, max=2**32 - 1, help="Seed of the learner's random choices.")] = 0
+    embeddings: Annotated[
+        str | None,
+        option(
+            metavar="NAME_OR_FOLDER", help="A sentence encoder in ONNX form, such as Xenova/all-MiniLM-L6-v2."
+        ),
+    ] = None
+    known_labels: Annotated[
+        Path | None, option(help="Declares labels: one a line, with an optional description after a tab.")
+    ] = None
+    only_known_labels: Annotated[
+        bool, option("--only-known-labels", help="Count other labels, and do not learn them.")
+    ] = False
 
     def settings(self) -> ModelSettings:
         parameters = {}
@@ -48,8 +62,18 @@ class ModelOptions:
         if not 1 <= max_mb < math.inf:
             raise UserError("--set max_mb: give a number of megabytes, 1 or more")
         learner = self.learner or ("isoup-mt" if self.task is Task.REGRESSION else "isoup")
+        known = read_known_labels(self.known_labels) if self.known_labels else {}
+        rule = threshold_rule(self.threshold)
         return ModelSettings(
-            learner, parameters, self.task, self.seed, threshold_rule(self.threshold), max_mb
+            learner,
+            parameters,
+            self.task,
+            self.seed,
+            rule,
+            max_mb,
+            self.embeddings,
+            known,
+            self.only_known_labels,
         )
 
 
@@ -69,9 +93,13 @@ class HoldOptions:
 def threshold_rule(text: str) -> str | float:
     if text in THRESHOLD_RULES:
         return text
+    if text.startswith(PRECISION_RULE) and 0 < (precision := number(text.removeprefix(PRECISION_RULE))) < 1:
+        return f"{PRECISION_RULE}{precision}"
     if 0 <= number(text) <= 1:
         return float(text)
-    raise UserError(f"--threshold {text}: give {', '.join(THRESHOLD_RULES)} or a number from 0 to 1")
+    raise UserError(
+        f"--threshold {text}: give {', '.join(THRESHOLD_RULES)}, precision=0.9 or a number from 0 to 1"
+    )
 
 
 def number(text: str) -> float:

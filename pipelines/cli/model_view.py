@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
+from isoup.learners.featuriser.vocabulary import WORD_PREFIX
 from isoup.learners.model import Model
 from isoup.learners.trees.description import Description, Node
-from isoup.learners.vocabulary import WORD
 
 LEAF_LABELS = 3
 
 
 def lines(model: Model, top: int, depth: int) -> Iterator[str]:
-    labels, features = list(model.labels), list(model.vocabulary)
+    labels, features = model.labels.names, model.featuriser.vocabulary.names()
     yield f"{model.settings.options} --threshold {model.settings.threshold}"
     yield f"{len(labels):,} labels, {len(features):,} features, {model.nbytes / 1e6:.2f} MB"
     if not hasattr(model.learner, "describe"):
@@ -45,10 +45,10 @@ def branches(tree: list[Node], depth: int, labels: list[str], features: list[str
 
 def conditions(node: Node, features: list[str]) -> tuple[str, str]:
     name = features[node["column"] or 0]
-    if name.startswith(WORD):
+    if name.startswith(WORD_PREFIX):
         return f"without {shown(name)}", f"with {shown(name)}"
     return f"{name} <= {node['cut']:.6g}", f"{name} > {node['cut']:.6g}"
 
 
 def shown(feature: str) -> str:
-    return f'"{feature.removeprefix(WORD)}"' if feature.startswith(WORD) else feature
+    return f'"{feature.removeprefix(WORD_PREFIX)}"' if feature.startswith(WORD_PREFIX) else feature

@@ -13,7 +13,7 @@ from isoup.learners.records import has_content, without_truth
 from isoup.learners.settings import HoldSettings
 from isoup.pipelines.cli.cluster_options import ClusterOptions, StreamName
 from isoup.pipelines.cli.model_options import ModelOptions, threshold_rule
-from isoup.pipelines.cli.outputs import Top, output, prediction_lines
+from isoup.pipelines.cli.outputs import TOP, Top, output, prediction_lines, top_count
 from isoup.pipelines.cli.source_options import FileArgument, SourceOptions
 from isoup.pipelines.cli.terminal import compile_kernels, printable, say
 
@@ -76,27 +76,27 @@ def predict(
         Path | None,
         typer.Option("--output", "-o", metavar="OUT", show_default="stdout", help="The file to write."),
     ] = None,
-    top: Top = None,
+    top: Top = TOP,
     threshold: Annotated[
         str | None, typer.Option(metavar="NUMBER", show_default="the model's", help="Tag from this score up.")
     ] = None,
     learner: OwnLearner = None,
 ) -> None:
     """Tag a file's rows with a saved model, as JSON Lines. It learns nothing and ignores their labels."""
-    from isoup.learners.evaluation.prequential import Prequential
+    from isoup.learners.prequential import Prequential
 
-    model = open_model(path, learner, threshold)
+    best, model = top_count(top), open_model(path, learner, threshold)
     rows = source.open(file, model.settings.task, labelled=False)
     compile_kernels(model.settings)
     events = ((0, 0.0, without_truth(record)) for record in rows.examples() if has_content(record))
     with output(out, [path, *rows.paths]) if out else nullcontext(sys.stdout.buffer) as lines:
         for scored in Prequential(model, HoldSettings(max_mb=0)).process(events):
-            lines.write(prediction_lines(scored, top))
+            lines.write(prediction_lines(scored, best))
 
 
 def open_model(path: Path, learner: str | None, threshold: str | None = None) -> "Model":
-    from isoup.learners.model import saved_settings
-    from isoup.learners.model_file import read_state, settled_model
+    from isoup.learners.model import Model, saved_settings
+    from isoup.learners.model_file import read_state
     from isoup.learners.registry import is_foreign
 
     state = read_state(path)
@@ -107,4 +107,4 @@ def open_model(path: Path, learner: str | None, threshold: str | None = None) ->
         )
     if threshold:
         settings = replace(settings, threshold=threshold_rule(threshold))
-    return settled_model(state, settings)
+    return Model.restore(state, settings)

@@ -13,8 +13,18 @@ from isoup.learners.files import replacing
 if TYPE_CHECKING:
     from isoup.learners.evaluation.scored import Scored
 
-Top = Annotated[int | None, typer.Option(min=1, metavar="K", help="Give only the best K scores of each row.")]
+TOP = "256"
+Top = Annotated[str, typer.Option(metavar="K|all", help="The best K scores of each row, or all.")]
 Window = Annotated[int, typer.Option(min=1, max=10**12, help="Labelled examples in a metrics window.")]
+
+
+def top_count(top: str) -> int | None:
+    """None for all."""
+    if top.lower() == "all":
+        return None
+    if not top.isdecimal() or not 0 < len(top.lstrip("0")) < 10:
+        raise UserError(f"--top {top}: give a number from 1 up, or all")
+    return int(top)
 
 
 def output(path: Path, inputs: Iterable[Path]) -> AbstractContextManager[IO[bytes]]:
@@ -26,9 +36,10 @@ def output(path: Path, inputs: Iterable[Path]) -> AbstractContextManager[IO[byte
 def prediction_lines(scored: "Scored", top: int | None) -> bytes:
     from orjson import dumps
 
+    from isoup.learners.evaluation.answering import labelset_fields, score_objects
+
     answers = scored.predicted()
-    rows = zip(answers.ids, answers.score_objects(top), answers.labelsets(), strict=True)
+    rows = zip(answers.ids, score_objects(answers, top), labelset_fields(answers), strict=True)
     return b"".join(
-        b'{"id":%b,"scores":%b,"labels":%b}\n' % (dumps(key), scores, dumps(labels))
-        for key, scores, labels in rows
+        b'{"id":%b,"scores":%b,"labels":%b}\n' % (dumps(key), scores, labels) for key, scores, labels in rows
     )

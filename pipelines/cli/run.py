@@ -14,7 +14,7 @@ from isoup.learners.settings import ModelSettings, Task
 from isoup.pipelines.cli.broker import STARTING
 from isoup.pipelines.cli.cluster_options import ClusterOptions, Partitions
 from isoup.pipelines.cli.model_options import HoldOptions, ModelOptions
-from isoup.pipelines.cli.outputs import Top, Window
+from isoup.pipelines.cli.outputs import TOP, Top, Window, top_count
 from isoup.pipelines.cli.replay import Rate, send
 from isoup.pipelines.cli.signals import unwinding_on_signals
 from isoup.pipelines.cli.source_options import FILE_HELP, SourceOptions
@@ -39,7 +39,7 @@ def run(
     partitions: Partitions = None,
     rate: Rate = None,
     window: Window = 1000,
-    top: Top = None,
+    top: Top = TOP,
     as_json: AsJson = False,
 ) -> None:
     """Run a file through Kafka and a worker, and show the result. Starts Kafka unless --brokers is given."""
@@ -47,6 +47,7 @@ def run(
     from isoup.pipelines.runtime.kafka.topics import Stream, ensure_topics
 
     settings, stream = model.settings(), Stream(f"run-{secrets.token_hex(4)}")
+    best = top_count(top)
     with unwinding_on_signals(), ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="isoup-run-")))
         source = source_options.open(
@@ -62,7 +63,7 @@ def run(
             "brokers": cluster.brokers,
             "stream": stream.name,
             "window": window,
-            "top": top,
+            "top": best or "all",
         }
         worker = start_worker(options, folder)
         stack.callback(worker.stop, patience=0 if broker else 10)  # only a lasting cluster needs a snapshot
@@ -105,10 +106,10 @@ def start_worker(options: dict[str, object], folder: Path) -> "Child":
     from isoup.pipelines.runtime.kafka.local.process import Child
 
     arguments = [
-        f"--{'set' if name == 'assignments' else name.replace('_', '-')}={value}"
+        f"--{'set' if name == 'assignments' else name.replace('_', '-')}" + f"={value}" * (value is not True)
         for name, given in options.items()
         for value in (given if isinstance(given, list) else [given])
-        if value is not None
+        if value is not None and value is not False
     ]
     variables = {name: value for name, value in os.environ.items() if not name.startswith("ISOUP_")}
     variables |= {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": str(folder)}

@@ -11,6 +11,7 @@ import typer
 
 from isoup.learners.settings import ModelSettings
 from isoup.pipelines.figures import significant
+from isoup.pipelines.printing import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -18,11 +19,6 @@ if TYPE_CHECKING:
     from isoup.producers.source import Source
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
-
-
-def printable(text: str) -> str:
-    """`text` on one line, with control characters spelled out so that a terminal cannot act on them."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def say(message: str) -> None:
@@ -33,7 +29,7 @@ def compile_kernels(settings: ModelSettings) -> None:
     """Get the kernels ready, and say so if they turn out not to be cached."""
     from numba.core import event
 
-    from isoup.learners.evaluation.offline import warm_up
+    from isoup.learners.offline import warm_up
 
     class Announcer(event.Listener):
         once = threading.Lock()

@@ -12,7 +12,7 @@ import typer
 from isoup.learners.errors import UserError
 from isoup.pipelines.cli.cluster_options import ClusterOptions, Partitions, StreamName
 from isoup.pipelines.cli.model_options import HoldOptions, ModelOptions
-from isoup.pipelines.cli.outputs import Top, Window
+from isoup.pipelines.cli.outputs import TOP, Top, Window, top_count
 from isoup.pipelines.cli.source_options import FieldOptions
 from isoup.pipelines.cli.terminal import compile_kernels, printable, say
 from isoup.pipelines.cli.worker_options import InputOptions, ProcessOptions
@@ -28,7 +28,7 @@ def worker(
     process: ProcessOptions,
     partitions: Partitions = None,
     window: Window = 1000,
-    top: Top = None,
+    top: Top = TOP,
     warm_start: Annotated[
         Path | None,
         typer.Option(metavar="MODEL", help="A model file that a new stream's partitions start from."),
@@ -39,6 +39,7 @@ def worker(
 
     stream, settings, cluster = Stream(name), model.settings(), kafka.cluster()
     sources, since, mapping = inputs.sources(stream), inputs.since(), fields.mapping()
+    best = top_count(top)
     chosen = process.chosen(bool(sources))
 
     from isoup.learners.model import Model
@@ -61,7 +62,7 @@ def worker(
     route = RouteAgent(stream, sources, routing, since, inputs.change_fields)
     agents: list[AnyAgent] = [
         learn_agent(stream, LearnSettings(settings, hold.settings(), warm_start)),
-        *output_agents(stream, window, top),
+        *output_agents(stream, window, best),
         *([route] if sources else []),
     ]
     agents = [replace(agent, skip_lost=process.skip_lost) for agent in agents if agent.name in chosen]

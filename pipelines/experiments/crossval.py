@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from isoup.learners.contract import LEARN, SCORE
+from isoup.learners.decision import TAGGED
 from isoup.learners.evaluation.tally import Tally
-from isoup.learners.model import Model, Result
+from isoup.learners.model import Model
 from isoup.learners.refit import Fits
-from isoup.learners.rows import Row, to_targets
+from isoup.learners.rows import Answers, Row
 from isoup.learners.settings import ModelSettings, Task
 from isoup.pipelines.experiments.dataset import Dataset, training_batch
 from isoup.pipelines.experiments.protocol import Folds, Holdout
@@ -23,8 +24,8 @@ THRESHOLD_SHARE = 0.25  # of the training rows, held back while a fitted method'
 
 
 def dataset_splits(protocol: Folds | Holdout, dataset: Dataset, settings: ModelSettings) -> list[Split]:
-    targets = dataset.targets
-    positives = targets > 0 if settings.task is Task.CLASSIFICATION else np.zeros((len(targets), 0), np.bool_)
+    classifies = settings.task is Task.CLASSIFICATION
+    positives = dataset.positives if classifies else np.zeros((len(dataset.records), 0), np.bool_)
     return list(splits(protocol, positives, settings.seed))
 
 
@@ -53,18 +54,18 @@ def trial(settings: ModelSettings, labels: list[str], rows: list[Row], split: Sp
     if isinstance(model.learner, Fits):
         if isinstance(settings.threshold, str) and (held := int(THRESHOLD_SHARE * len(training))):
             fit(model, model.learner, training[held:])
-            for scores, decisions, truth, *_ in predict(model, training[:held]):
-                model.threshold.apply(scores, truth, np.full(len(scores), LEARN, np.uint8), decisions)
+            for scores, decisions, truth, complete, *_ in predict(model, training[:held]):
+                lessons = np.full(len(complete), LEARN, np.uint8)
+                model.rule.apply(scores, decisions & np.uint8(TAGGED), truth, complete, lessons)
         reduction = fit(model, model.learner, [rows[at] for at in np.sort(split.training)])
     else:
         for start in range(0, len(training), BATCH):
             model.process(training[start : start + BATCH])
-    model.settle()
     size, tally = model.nbytes, Tally(settings.task)
-    for result in predict(model, test):
-        tally.add(result.scores, result.decisions, result.truth)
+    for answers in predict(model, test):
+        tally.add(answers, np.arange(len(model.labels)))
     costs = {"seconds": model.seconds, "model_mb": size / 1e6, "reduction_rate": reduction}
-    return tally.summary(labels) | costs
+    return tally.summary(model.labels.names) | costs
 
 
 def fit(model: Model, learner: Fits, rows: Sequence[Row]) -> float | None:
@@ -74,12 +75,13 @@ def fit(model: Model, learner: Fits, rows: Sequence[Row]) -> float | None:
     return reduction
 
 
-def predict(model: Model, rows: Sequence[Row]) -> Iterator[Result]:
-    """With the truth beside the scores. A new feature is left out if it would evict a learnt one."""
+def predict(model: Model, rows: Sequence[Row]) -> Iterator[Answers]:
+    """With the truth beside the scores."""
     for start in range(0, len(rows), BATCH):
         some = rows[start : start + BATCH]
-        result = model.process([Row(model.vocabulary.fitting(row.features), mode=SCORE) for row in some])
-        yield result._replace(truth=to_targets([row.truth for row in some], model.labels))
+        truth, complete = model.labels.truth([row.truth for row in some])
+        answers = model.process([row._replace(truth=None, mode=SCORE) for row in some])
+        yield answers._replace(truth=truth, complete=complete)
 
 
 def overall(learner: str, done: Sequence[Trial]) -> dict[str, Any]:

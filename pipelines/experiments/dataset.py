@@ -1,6 +1,5 @@
 """A file's labelled rows in memory, for methods that need them all at once."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
@@ -8,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from isoup.learners.contract import LEARN
-from isoup.learners.dense import DenseBatch
+from isoup.learners.contract import LEARN, SCORE
+from isoup.learners.dense import DenseBatch, to_dense
 from isoup.learners.errors import UserError
+from isoup.learners.join import row_of
+from isoup.learners.label_table import LabelTable
 from isoup.learners.model import Model
 from isoup.learners.records import Record, has_content, merged, truth_of
-from isoup.learners.rows import Row, to_targets
-from isoup.learners.vocabulary import numeric_features
+from isoup.learners.rows import Row
+from isoup.learners.sparse import to_matrix
 from isoup.producers.source import Source
 
 
@@ -24,15 +25,14 @@ class Dataset(NamedTuple):
 
     @property
     def rows(self) -> list[Row]:
-        return [
-            Row(numeric_features(record), truth_of(record), record.get("weight", 1.0))
-            for record in self.records
-        ]
+        return [row_of(record, truth_of(record), SCORE | LEARN, 0, 0.0) for record in self.records]
 
     @property
-    def targets(self) -> NDArray[np.float32]:
-        columns = {name: column for column, name in enumerate(self.labels)}
-        return to_targets([truth_of(record) for record in self.records], columns)
+    def positives(self) -> NDArray[np.bool_]:
+        """By row and label."""
+        table = LabelTable(len(self.labels), len(self.labels), closed=False)
+        table.add(self.labels, {})
+        return to_matrix(table.truth([*map(truth_of, self.records)])[0], len(self.labels)) > 0
 
 
 def load(source: Source) -> Dataset:
@@ -64,10 +64,12 @@ def label_names(declared: Iterable[str], records: Iterable[Record]) -> list[str]
 
 
 def training_batch(model: Model, rows: Sequence[Row]) -> DenseBatch:
-    """All the rows as one batch, with the commonest features if the model has no room for them all."""
-    uses = Counter(chain.from_iterable(row.features for row in rows))
-    model.add_features(name for name, _ in uses.most_common())
-    if not uses.keys() <= model.vocabulary.keys():
-        rows = [row._replace(features=model.vocabulary.fitting(row.features)) for row in rows]
-    batch, _ = model.next_batch(rows)
+    """All the rows as one batch, with the commonest features if the model has no room for them all.
+
+    They replace the features that the model had.
+    """
+    features, texts = [row.features for row in rows], [row.text for row in rows]
+    whole, names = model.featuriser.named(features, texts)
+    model.featuriser.vocabulary.fill(names, np.bincount(whole.indices, minlength=len(names)))
+    batch = to_dense(model.batch([row._replace(mode=SCORE) for row in rows]))
     return batch._replace(modes=np.full_like(batch.modes, LEARN))

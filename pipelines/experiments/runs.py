@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from isoup.learners.evaluation import offline
+from isoup.learners import offline
 from isoup.learners.evaluation.measures import Summary, merge
-from isoup.learners.evaluation.prequential import Prequential
 from isoup.learners.model import Model
+from isoup.learners.prequential import Prequential
 from isoup.learners.settings import ModelSettings
 from isoup.pipelines.experiments import crossval
 from isoup.pipelines.experiments.dataset import Dataset, load

@@ -6,9 +6,9 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from isoup.pipelines.cli.terminal import printable
 from isoup.pipelines.monitor.text import count, duration, figure, headline, sparkline
 from isoup.pipelines.monitor.watch import Status
+from isoup.pipelines.printing import printable
 
 COLOURS = {"live": "green", "waiting": "yellow", "stale": "yellow", "unreachable": "red"}
 CHARTED = (

@@ -1,6 +1,6 @@
 """A stage: one agent's work on one partition, messages in and outputs out, with no Kafka in it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from isoup.learners.contract import State
@@ -38,6 +38,9 @@ class Stage:
 
     stateful = False
     parallel = False  # whether most of its time goes on compiled code, which other threads can run beside
+
+    # Set by the runtime: earlier messages of the stage's partition by offset, if they are still there.
+    fetch: Callable[[Sequence[int]], Mapping[int, Message]] | None = None
 
     def process(self, messages: Sequence[Message]) -> Iterable[Output]:
         raise NotImplementedError

@@ -3,16 +3,20 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
 from isoup.learners.arrays import part
 from isoup.learners.contract import State
-from isoup.learners.evaluation.prequential import Event, Prequential
+from isoup.learners.join.steps import Event
 from isoup.learners.model import Model, saved_settings
 from isoup.learners.model_file import read_model
+from isoup.learners.prequential import Prequential
+from isoup.learners.records import Record
 from isoup.learners.settings import HoldSettings, ModelSettings
 from isoup.pipelines.stages.contract import CHUNK_BYTES, Message, Output, Stage
+from isoup.pipelines.stages.recent import RecentMessages
 from isoup.pipelines.stages.rejects import RejectWatch, rejection
 from isoup.producers.record import BadRecord, parse
 
@@ -20,6 +24,7 @@ from isoup.producers.record import BadRecord, parse
 TIME = "isoup-time"
 REJECTED = "isoup-rejected"
 MAX_TIME = 2**53
+RECENT_BYTES = 8 << 20  # of input, kept so that labels which come soon need no fetch
 
 ADVICE = "For records in your own JSON, keep them in your topic and pass --input-topic and the field options."
 
@@ -44,45 +49,59 @@ class Learn(Stage):
         self.topics, self.settings, self.partition = topics, settings, partition
         self.watch = RejectWatch(topics.examples, ADVICE)
         self.seconds = self.learner_seconds = 0.0
+        self.recent = RecentMessages()
 
     def process(self, messages: Sequence[Message]) -> Iterator[Output]:
         reasons: dict[int, str] = {}
         forwarded: dict[int, Output] = {}
-        started = time.thread_time()
-        for scored in self.prequential.process(self._events(messages, reasons, forwarded)):
+        started, join = time.thread_time(), self.prequential.join
+        join.fetch = self._examples if self.fetch else None
+        self.recent.add(messages)
+        for scored in self.prequential.process(self._events(messages, forwarded)):
             self.learner_seconds += scored.seconds
             reasons |= scored.refusals
             yield Output(self.topics.scored, [(None, chunk) for chunk in scored.to_chunks(CHUNK_BYTES)])
+        self.recent.trim(RECENT_BYTES if join.held.waiting else 0)
         self.seconds += time.thread_time() - started
         self.parallel = self.learner_seconds > self.seconds / 2
-        self.watch.note(len(messages), list(reasons.values()))
-        for message in messages if reasons or forwarded else ():
-            if reason := reasons.get(message.offset):
-                yield rejection(self.topics.rejected, message, reason, self.topics.examples, self.partition)
-            elif message.offset in forwarded:
+        self.watch.note(len(messages), [reasons[offset] for offset in reasons.keys() - forwarded.keys()])
+        for message in messages if reasons else ():
+            if message.offset in forwarded:
                 yield forwarded[message.offset]
+            elif reason := reasons.get(message.offset):
+                yield rejection(self.topics.rejected, message, reason, self.topics.examples, self.partition)
 
-    def _events(
-        self, messages: Sequence[Message], reasons: dict[int, str], forwarded: dict[int, Output]
-    ) -> Iterator[Event]:
-        task = self.prequential.model.settings.task
+    def _events(self, messages: Sequence[Message], forwarded: dict[int, Output]) -> Iterator[Event]:
         for message in messages:
-            offset, milliseconds, record = message.offset, message.timestamp, None
+            offset, milliseconds = message.offset, message.timestamp
             if pairs := message.headers:
                 headers = dict(pairs)
                 if (stated := headers.get(TIME)) and stated.isdigit():
                     milliseconds = min(int(stated[:20]), MAX_TIME)
                 if REJECTED in headers:
                     forwarded[offset] = self._forward(message, headers)
-                    yield offset, milliseconds / 1000, None
+                    reason = (headers.get("reason") or b"rejected")[:2000].decode(errors="replace")
+                    yield offset, milliseconds / 1000, reason
                     continue
-            try:
-                record = parse(message.value, task)
-                if "id" not in record:
-                    record["id"] = f"{self.partition}-{offset}"
-            except BadRecord as error:
-                reasons[offset] = str(error)
-            yield offset, milliseconds / 1000, record
+            yield offset, milliseconds / 1000, self._record(offset, message.value)
+
+    def _record(self, offset: int, value: bytes | None) -> Record | str:
+        """Or why it is rejected."""
+        try:
+            record = parse(value, self.prequential.model.settings.task)
+        except BadRecord as error:
+            return str(error)
+        if "id" not in record:
+            record["id"] = f"{self.partition}-{offset}"
+        return record
+
+    def _examples(self, offsets: Sequence[int]) -> dict[int, Record]:
+        """Those whose labels have come."""
+        messages = self.recent.find(offsets)
+        if self.fetch and (older := [offset for offset in offsets if offset not in messages]):
+            messages |= self.fetch(older)
+        records = {offset: self._record(offset, message.value) for offset, message in messages.items()}
+        return {offset: record for offset, record in records.items() if isinstance(record, dict)}
 
     def _forward(self, message: Message, headers: dict[str, bytes | None]) -> Output:
         """A record that the route stage rejected. It passes through here so that the metrics count it."""
@@ -101,15 +120,21 @@ class Learn(Stage):
 
     def load(self, state: State) -> None:
         then, now = saved_settings(part("model", state)), self.settings.model
-        settings = now and replace(now, threshold=then.threshold, max_mb=then.max_mb)
+        settings = now and replace(
+            now,
+            threshold=then.threshold,
+            max_mb=then.max_mb,
+            known_labels={},
+            only_known_labels=then.only_known_labels,
+        )
         self.prequential = Prequential.restore(state, settings)
 
     def update_settings(self) -> bool:
-        then, now, hold = self.prequential.model.settings, self.settings.model, self.settings.hold
-        if not now or (now.threshold, now.max_mb, hold) == (
-            then.threshold,
-            then.max_mb,
-            self.prequential.hold,
+        model, now, hold = self.prequential.model, self.settings.model, self.settings.hold
+        changeable = attrgetter("threshold", "max_mb", "only_known_labels")
+        if not now or (
+            (changeable(now), hold) == (changeable(model.settings), self.prequential.hold)
+            and model.labels.has(now.known_labels)
         ):
             return False
         state = {name: array.copy() for name, array in self.state().items()}

@@ -1,16 +1,13 @@
 """The three stages that read `NAME.scored` and write JSON."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from typing import Any
 
-import numpy as np
 import orjson
-from numpy.typing import NDArray
 
 from isoup.learners.arrays import from_array, nest, part, to_array
 from isoup.learners.contract import State
 from isoup.learners.errors import UserError
+from isoup.learners.evaluation.answering import labelset_fields, score_objects
 from isoup.learners.evaluation.scored import Scored
 from isoup.learners.evaluation.windows import Report, Windows
 from isoup.learners.settings import Task
@@ -26,23 +23,6 @@ def scored_rows(messages: Iterable[Message]) -> Iterator[Scored]:
                 f"the record at offset {message.offset} was not written by the learn agent; "
                 "stop whatever else writes to the scored topic, then start afresh with `isoup reset`"
             ) from None
-
-
-def aligned(scored: Scored, labels: list[str]) -> Scored:
-    """`scored` with `labels` as its first columns. A model's only grow, unless --skip-lost sets it back."""
-    if scored.labels[: len(labels)] == labels:
-        return scored
-    names = list(dict.fromkeys(labels + scored.labels))
-    places = {name: index for index, name in enumerate(scored.labels)}
-    columns = [places.get(name, -1) for name in names]  # -1 takes the padding
-
-    def spread(matrix: NDArray[Any], blank: float) -> NDArray[Any]:
-        return np.ascontiguousarray(np.pad(matrix, ((0, 0), (0, 1)), constant_values=blank)[:, columns])
-
-    scores, truth = spread(scored.scores, np.nan), spread(scored.truth, np.nan)
-    return replace(
-        scored, labels=names, scores=scores, truth=truth, decisions=spread(scored.decisions, False)
-    )
 
 
 class Answers(Stage):
@@ -71,7 +51,7 @@ class Predictions(Answers):
     field = b"scores"
 
     def values(self, rows: Scored) -> Iterable[bytes]:
-        return rows.score_objects(self.top)
+        return score_objects(rows, self.top)
 
 
 class Labelsets(Answers):
@@ -81,7 +61,7 @@ class Labelsets(Answers):
         return rows.task is Task.CLASSIFICATION
 
     def values(self, rows: Scored) -> Iterable[bytes]:
-        return map(orjson.dumps, rows.labelsets())
+        return labelset_fields(rows)
 
 
 class Metrics(Stage):
@@ -94,7 +74,7 @@ class Metrics(Stage):
 
     def process(self, messages: Sequence[Message]) -> Iterator[Output]:
         for scored in scored_rows(messages):
-            yield from map(self._output, self.windows.add(aligned(scored, self.windows.labels)))
+            yield from map(self._output, self.windows.add(scored))
 
     def preview(self) -> Iterator[Output]:
         if report := self.windows.preview():

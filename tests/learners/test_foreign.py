@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from river import linear_model, multioutput
 
-from isoup.learners.conformance import CHECKS, fresh, reloaded, sample
+from isoup.learners.conformance import CHECKS, fresh, reloaded, run, sample
 from isoup.learners.contract import SCORE
 from isoup.learners.errors import UserError
 from isoup.learners.model import Model
@@ -47,7 +47,7 @@ def test_the_example_conforms(check):
 def test_a_class_sees_names_and_only_what_is_known(spy):
     model = spy()
     rows = [Row({"x": 2.0, "zero": 0.0, "missing": math.nan}, {"b": True}, 3.0), Row({"y": 1.0}, mode=SCORE)]
-    assert model.process(rows).scores.tolist() == [[1, 0], [1, 0]]
+    assert run(model, rows).tolist() == [[1, 0], [1, 0]]
     assert model.learner.inner.seen == [({"x": 2.0}, {"b": 1.0}, 3.0)]
     assert model.learner.inner.seed == 5
 
@@ -113,11 +113,11 @@ def test_a_river_model_scores_as_it_does_alone(name, parameters, peer):
         row for row in sample(settings, 100) if len(row.truth) == 4 and not math.isnan(row.features["tilt"])
     ]
     model = fresh(settings)
-    for row, scores in zip(rows, model.process(rows).scores, strict=True):
+    for row, scores in zip(rows, run(model, rows), strict=True):
         odds = alone.predict_proba_one(row.features)
         assert scores == pytest.approx([odds.get(label, {}).get(True, 0) for label in "abcd"], abs=1e-6)
         alone.learn_one(row.features, row.truth)
-    assert model.nbytes > model.vocabulary.nbytes + model.threshold.nbytes
+    assert model.nbytes > model.featuriser.vocabulary.nbytes + model.rule.nbytes
     with pytest.raises(UserError, match="cannot be saved"):
         model.state()
 

@@ -9,12 +9,13 @@ from sklearn import metrics
 from isoup.learners.evaluation.measures import MEASURES, merge
 from isoup.learners.evaluation.tally import Tally
 from isoup.learners.settings import Task
+from tests.fixtures.batches import answers_of
 
 
 def summary(scores, truth, task=Task.CLASSIFICATION):
     scores, truth = np.array(scores, np.float32), np.array(truth, np.float32)
     tally = Tally(task)
-    tally.add(scores, scores >= 0.5, truth)
+    tally.add(answers_of(scores, truth), np.arange(truth.shape[1]))
     return tally.summary([f"label {index}" for index in range(truth.shape[1])])
 
 
@@ -51,6 +52,8 @@ def test_measures_equal_scikit_learns(seed, rows, labels):
         "average_precision": metrics.label_ranking_average_precision_score(truth, scores),
         "subset_accuracy": metrics.accuracy_score(truth, tagged),
     }
+    best_first = np.take_along_axis(truth, np.lexsort((truth, -scores)), 1)  # ties count against the model
+    expected |= {f"precision_at_{k}": best_first[:, :k].sum(1).mean() / k for k in (1, 3, 5)}
     for average in ("macro", "micro"):
         found = metrics.precision_recall_fscore_support(
             truth, tagged, labels=used, average=average, zero_division=0
@@ -81,7 +84,7 @@ def test_log_loss_is_within_a_thousandth_when_all_terms_lie_around_the_cap():
 def test_a_perfect_tagger_scores_one(truth):
     measures = summary(truth, truth)["measures"]
     assert (measures.pop("ranking_loss"), measures.pop("log_loss")) == (0, 0)
-    assert set(measures.values()) == {1}
+    assert {value for name, value in measures.items() if "_at_" not in name} == {1}
 
 
 def test_unknown_labels_are_left_out():
@@ -92,6 +95,24 @@ def test_unknown_labels_are_left_out():
 
 def test_a_true_label_without_a_score_is_missed():
     assert summary([[0.9, np.nan]], [[1, 1]])["measures"]["recall_micro"] == 0.5
+
+
+@given(st.integers(0, 999))
+def test_a_label_without_a_score_counts_as_zero(seed):
+    scores, truth = random_rows(seed, 60, 7)
+    low = scores < 0.2
+    sparse, dense = summary(np.where(low, np.nan, scores), truth), summary(np.where(low, 0, scores), truth)
+    assert (sparse["measures"], sparse["labels"]) == (approx(dense["measures"]), dense["labels"])
+
+
+def test_a_summary_of_very_many_labels_lists_the_commonest_and_measures_them_all():
+    scores, truth = random_rows(0, 12, 7000)
+    found = summary(scores, truth)
+    assert len(found["labels"]) == 1000
+    used = np.flatnonzero((truth | (scores >= 0.5)).any(0))
+    for average in ("macro", "micro"):
+        f1 = metrics.f1_score(truth, scores >= 0.5, labels=used, average=average)
+        assert found["measures"][f"f1_{average}"] == merge([found])["measures"][f"f1_{average}"] == approx(f1)
 
 
 def test_no_rows_give_null_measures():

@@ -7,12 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from isoup.learners.arrays import pack, unpack
+from isoup.learners.conformance import run
 from isoup.learners.contract import SCORE
 from isoup.learners.errors import UserError
-from isoup.learners.evaluation.prequential import SETTLE_AFTER, Prequential
+from isoup.learners.evaluation.answering import labelsets, score_objects
 from isoup.learners.evaluation.scored import Scored
 from isoup.learners.evaluation.windows import Windows
-from isoup.learners.model import MAX_LABELS, Model
+from isoup.learners.join.held import CLOCK_EXAMPLES
+from isoup.learners.label_table import MAX_LABELS
+from isoup.learners.model import Model
+from isoup.learners.prequential import Prequential
 from isoup.learners.rows import Row
 from isoup.learners.settings import HoldSettings, ModelSettings
 
@@ -37,7 +41,7 @@ class Stream:
             for scored in map(Scored.from_bytes, whole.to_chunks(3000)):
                 rows = scored.predicted()
                 self.answers += zip(
-                    rows.ids, map(orjson.loads, rows.score_objects()), rows.labelsets(), strict=True
+                    rows.ids, map(orjson.loads, score_objects(rows)), labelsets(rows), strict=True
                 )
                 self.reports += [report | {"seconds": 0} for report in self.windows.add(scored)]
         return self
@@ -56,11 +60,15 @@ class Stream:
         return {name: count for name, count in self.total["counts"].items() if count and name != "untagged"}
 
     @property
+    def warnings(self):
+        return [warning["code"] for warning in self.windows.preview()["warnings"]]
+
+    @property
     def learnt(self):
         """The scores of a copy of the model on a few probes."""
         model = Model.restore(unpack(pack(self.prequential.model.state())))
-        probes = [Row({name: 1.0}, mode=SCORE) for name in ("text:printer", "a", "b=p", "c")]
-        return model.process(probes).scores.tolist()
+        probes = [Row({name: 1.0}, mode=SCORE) for name in ("a", "b=p", "c")]
+        return run(model, [Row({}, mode=SCORE, text="printer"), *probes]).tolist()
 
 
 def ticket(key, *labels, text="printer jam", **more):
@@ -129,17 +137,33 @@ def test_an_edited_example_is_answered_again_but_scored_once():
 
 def test_when_labels_pause_the_last_ones_stop_swaying_the_answers():
     runs = [ticket(str(n), "xy"[n // 100 % 2]) for n in range(3000)]  # only the order tells x from y
-    stream = Stream().send(*runs, *[ticket(f"new {n}") for n in range(SETTLE_AFTER + 1)])
+    stream = Stream().send(*runs, *[ticket(f"new {n}") for n in range(2)])
     first, last = (stream.answers[row][1]["x"] for row in (3000, -1))
     assert first < 0.1 and last > 2 * first
 
 
+def traffic(name):
+    """Enough examples to move record time."""
+    return [ticket(f"{name} {n}", "x") for n in range(2 * CLOCK_EXAMPLES)]
+
+
 def test_examples_expire_by_record_time():
     stream = Stream().send(SCHEMA, ticket("old"), ticket("older")).send(ticket("young"), time=13 * DAY)
-    stream.send(tags("old", "x"), time=15 * DAY)
-    assert stream.counts == {"predicted": 3, "expired": 1, "early": 1}
-    stream.send(ticket("new"), tags("young", "x"), time=15 * DAY)
-    assert stream.counts == {"predicted": 4, "expired": 2, "early": 1, "labelled": 1, "late": 1}
+    stream.send(*traffic("a"), tags("old", "x"), tags("young", "x"), time=15 * DAY)
+    assert [stream.counts[name] for name in ("expired", "early", "late")] == [2, 1, 1]
+    assert stream.warnings == ["expiring"]
+
+
+@pytest.mark.parametrize("wrong", [365 * DAY, -365 * DAY])
+def test_a_wrong_clock_expires_nothing_and_holds_up_no_expiry(wrong):
+    now = 1000 * DAY
+    stream = Stream().send(SCHEMA, ticket("first"), *traffic("a"), tags("first", "x"), time=now)
+    stream.send(*[ticket(f"odd {n}") for n in range(20)], time=now + wrong)
+    stream.send(*[ticket(str(n)) for n in range(500)], time=now).send(ticket("odd"), time=now + wrong)
+    stream.send(*[tags(str(n), "y") for n in range(400)], tags("odd", "y"), time=now + DAY)
+    assert (stream.counts["late"], stream.counts.get("expired"), stream.warnings) == (402, None, [])
+    stream.send(*traffic("b"), time=now + 15 * DAY)
+    assert stream.counts["expired"] == (100 if wrong > 0 else 120)
 
 
 def test_labels_that_run_ahead_in_time_expire_no_other_example():
@@ -152,30 +176,30 @@ def test_the_byte_limit_drops_settled_examples_before_waiting_ones():
     stream.send(*[record for n in map(str, range(200)) for record in (ticket(n), tags(n, "x"))])
     assert "expired" not in stream.counts
     stream.send(*[ticket(f"more {n}") for n in range(200)])
-    assert stream.prequential.held.nbytes <= 20_000
+    assert stream.prequential.join.held.nbytes <= 20_000
     assert stream.counts["expired"] + stream.windows.preview()["held"] == 201
 
 
 @pytest.mark.parametrize(
     ("labels", "settings", "reason"),
     [
-        (map(str, range(MAX_LABELS)), {}, "at most 5000 labels"),
-        ((f"{n:0200}" for n in range(1000)), {}, "label names"),
-        (map(str, range(500)), {"max_mb": 1}, "max_mb"),
+        (map(str, range(MAX_LABELS)), {}, "takes at most 5000"),
+        ((f"{n:0600}" for n in range(1000)), {}, "label names"),
+        (map(str, range(1500)), {"max_mb": 1}, "max_mb"),
     ],
 )
 def test_a_record_with_too_many_labels_is_refused_and_leaves_the_model_untouched(labels, settings, reason):
     stream = Stream(**settings).send(ticket("1", "x"), ticket("2", *labels, text="other"), ticket("3", "x"))
     clean = Stream(**settings).send(ticket("1", "x"), ticket("3", "x"))
     assert reason in stream.refusals[1] and stream.counts["rejected"] == 1
-    assert (stream.learnt, stream.prequential.model.vocabulary) == (
+    assert (stream.learnt, stream.prequential.model.featuriser.vocabulary.names()) == (
         clean.learnt,
-        clean.prequential.model.vocabulary,
+        clean.prequential.model.featuriser.vocabulary.names(),
     )
 
 
 def test_windows_close_on_labelled_examples_and_at_a_flush():
-    stream = Stream(window=4).send(SCHEMA, *[ticket(str(n), "x") for n in range(10)], None, {"flush": True})
+    stream = Stream(window=4).send(SCHEMA, *[ticket(str(n), "x") for n in range(10)], "bad", {"flush": True})
     found = [
         (r["first_offset"], r["last_offset"], r["window"]["examples"], r["closed"]) for r in stream.reports
     ]
@@ -197,11 +221,11 @@ def test_top_scores_and_labelsets_come_best_first_whatever_the_names():
     stream = Stream(threshold=0.1)
     stream.send(*[ticket(str(n), *names[n % 3 :]) for n in range(90)])
     (scored,) = stream.prequential.process([(90, 0.0, ticket("new"))])
-    scores = orjson.loads(scored.score_objects()[0])
-    assert np.array(list(scores.values()), np.float32).tolist() == scored.scores[0].tolist()
+    scores = orjson.loads(score_objects(scored)[0])
+    assert np.array(list(scores.values()), np.float32).tolist() == scored.answers.scores.values.tolist()
     ranked = sorted(scores, key=scores.get, reverse=True)
-    assert scored.labelsets() == [ranked] and set(ranked) == set(names)
-    assert list(orjson.loads(scored.score_objects(2)[0]).items()) == [
+    assert labelsets(scored) == [ranked] and set(ranked) == set(names)
+    assert list(orjson.loads(score_objects(scored, 2)[0]).items()) == [
         (name, scores[name]) for name in ranked[:2]
     ]
 
@@ -221,7 +245,7 @@ records = st.one_of(
         {"id": ids, "features": features}, optional={"labels": labels, "hold": st.booleans()}
     ),
     st.fixed_dictionaries({"id": ids, "labels": labels}),
-    st.sampled_from([None, SCHEMA, {"flush": True}]),
+    st.sampled_from(["bad", SCHEMA, {"flush": True}]),
 )
 
 

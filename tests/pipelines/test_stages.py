@@ -8,9 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from isoup.learners.errors import UserError
-from isoup.learners.evaluation.offline import evaluate
-from isoup.learners.evaluation.prequential import Prequential
-from isoup.learners.model import MAX_LABEL_NAME_BYTES, MAX_LABELS, Model
+from isoup.learners.label_table import MAX_LISTED, NAME_BYTES
+from isoup.learners.model import Model
+from isoup.learners.offline import evaluate
+from isoup.learners.prequential import Prequential
 from isoup.learners.settings import ModelSettings, Task
 from isoup.pipelines.runtime.kafka.topics import MAX_MESSAGE_BYTES
 from isoup.pipelines.stages.contract import CHUNK_BYTES
@@ -23,7 +24,7 @@ BAD = {
     b"[1]": "must be an object",
     b'{"features": {"x": 1e300}}': "beyond",
     b'{"features": 3, "labels": ["new"]}': "must be an object",
-    orjson.dumps({"text": "a", "labels": [f"l{index}" for index in range(MAX_LABELS + 1)]}): "at most",
+    orjson.dumps({"text": "a", "labels": [f"{index:0900}" for index in range(600)]}): "at most",
 }
 
 
@@ -85,11 +86,11 @@ def test_a_huge_record_is_rejected_in_part_with_its_true_length():
 
 
 def test_the_most_and_longest_labels_still_fit_every_topic():
-    width = MAX_LABEL_NAME_BYTES // MAX_LABELS - 4
-    labels = [str(index).zfill(width) for index in range(MAX_LABELS)]
+    width = NAME_BYTES - 4
+    labels = [str(index).zfill(width) for index in range(MAX_LISTED)]
     records = [{"id": "\x01" * 999 + str(row % 10), "text": "a", "labels": labels} for row in range(40)]
     driver = Driver().feed([*records, {"flush": True}]).run()
-    assert len(driver.json("predictions")[-1]["scores"]) == MAX_LABELS
+    assert len(driver.json("predictions")[-1]["scores"]) == MAX_LISTED
     sizes = {
         topic: max(len(message.value) for message in driver.messages(topic))
         for topic in ("scored", "predictions", "labelsets", "metrics")

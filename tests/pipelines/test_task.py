@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from isoup.learners.errors import UserError
-from isoup.learners.evaluation.offline import evaluate
-from isoup.learners.evaluation.prequential import Prequential
 from isoup.learners.model import Model
 from isoup.learners.model_file import write_model
+from isoup.learners.offline import evaluate
+from isoup.learners.prequential import Prequential
 from isoup.learners.settings import HoldSettings
 from isoup.pipelines.runtime import recovery, snapshots
 from isoup.pipelines.runtime.agents import learn_agent

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from isoup.learners.contract import LEARN, SCORE
+from isoup.learners.contract import FOLLOWS, LEARN, SCORE
 from isoup.learners.dense import DenseBatch
 from isoup.learners.registry import create
 from isoup.learners.settings import ModelSettings, Task
@@ -13,16 +13,11 @@ def make(name, task="classification", max_mb=256.0, seed=0, **parameters):
     return create(ModelSettings(name, parameters, Task(task), seed, max_mb=max_mb))
 
 
-def batch(learner, x, y, weights=None, mode=SCORE | LEARN):
+def batch(learner, x, y, weights=None, mode=SCORE | LEARN | FOLLOWS):
     rows, y = sparse.csr_matrix(x, dtype=float), np.asarray(y, np.float32)
     weights = np.ones(len(y)) if weights is None else np.asarray(weights, float)
-    notes = np.full(
-        (0 if mode == SCORE | LEARN else len(y), learner.note_depth, y.shape[1]), np.nan, np.float32
-    )
     modes = np.full(len(y), mode, np.uint8)
-    return DenseBatch(
-        rows.indptr.astype(np.int64), rows.indices, rows.data, y, weights, modes, notes, rows.shape[1]
-    )
+    return DenseBatch(rows.indptr.astype(np.int64), rows.indices, rows.data, y, weights, modes, rows.shape[1])
 
 
 def run(learner, x, y, **options):

@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks import accuracy
 from benchmarks.accuracy import ISOUP, NO_DRIFT, NO_SPLITS, PLAIN, f1_over, measures, windows
+from isoup.learners.contract import FOLLOWS, SCORE
 from isoup.learners.model import Model
 from isoup.learners.settings import ModelSettings, Task
 from isoup.producers.generate import GeneratedStream, Shape
@@ -113,13 +114,12 @@ def test_adwin_bagging_replaces_its_members_after_a_change():
     assert error(scores[4000:], y[4000:]) < 0.7 * error(kept[4000:], y[4000:])
 
 
-def test_a_settled_model_is_not_swayed_by_its_last_rows():
+def test_a_question_that_does_not_follow_on_is_not_swayed_by_the_last_rows():
     random = np.random.default_rng(0)
     y = np.eye(4)[np.arange(4000) // 100 % 4]
     x, learner = random.random((4000, 40)) < 0.1 + 0.25 * np.repeat(y, 10, axis=1), make("isoup")
     run(learner, x, y)
-    swayed = predict(learner, x[:400], 4)
-    learner.settle()
+    swayed = run(learner, x[:400], y[:400], mode=SCORE | FOLLOWS).scores
     assert error(predict(learner, x[:400], 4), y[:400]) < 0.6 * error(swayed, y[:400])
 
 

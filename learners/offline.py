@@ -1,13 +1,15 @@
 """A prequential run with no broker: the same objects as a stream's, joined directly."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 from isoup.learners.errors import UserError
-from isoup.learners.evaluation.prequential import Prequential
+from isoup.learners.evaluation.answering import score_objects
 from isoup.learners.evaluation.scored import Scored
 from isoup.learners.evaluation.windows import Report, Windows
 from isoup.learners.model import Model
+from isoup.learners.prequential import Prequential
 from isoup.learners.records import Record
 from isoup.learners.settings import ModelSettings, Task
 
@@ -38,4 +40,6 @@ def warm_up(settings: ModelSettings) -> None:
     """Compile, or load from the cache, the kernels that a stream with these settings calls."""
     truth: Record = {"targets": {"a": 1.0}} if settings.task is Task.REGRESSION else {"labels": ["a"]}
     records: list[Record] = [{"id": str(row), "features": {"x": row + 1.0}} | truth for row in range(3)]
-    evaluate(Prequential(Model(settings)), records, on_scored=Scored.score_objects)
+    records += [{"id": "late", "features": {"x": 1.0}}, {"id": "late"} | truth]
+    settings = replace(settings, known_labels={}, only_known_labels=False)
+    evaluate(Prequential(Model(settings)), records, on_scored=score_objects)

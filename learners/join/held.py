@@ -1,0 +1,144 @@
+"""Examples that wait for their labels, and labels that wait for their examples."""
+
+import math
+from collections import OrderedDict
+from enum import IntEnum
+from itertools import chain, islice, pairwise
+from struct import Struct
+from typing import NamedTuple
+
+import numpy as np
+
+from isoup.learners.contract import State
+from isoup.learners.settings import HoldSettings
+from isoup.learners.sparse import pointers
+
+HEADER = Struct("<dIqI?II")  # time, cost, offset, digest, with_content, and two lengths
+STAMP = Struct("<dI")  # its start
+ENTRY_BYTES = 190  # an entry's header and Python objects
+INLINE = -1
+CLOCK_EXAMPLES = (
+    64  # record time is the earliest of so many in a row, so that a few wrong clocks move nothing
+)
+
+
+class Shelf(IntEnum):
+    WAITING = 0  # an example and what was shown of it
+    EARLY = 1  # labels
+    SETTLED = 2  # an example and its labels, in case they are corrected
+
+
+class Entry(NamedTuple):
+    shelf: Shelf
+    time: float
+    offset: int = INLINE  # of the example in the input
+    digest: int = 0  # of its content
+    with_content: bool = False  # whether its labels came in one record with it
+    feedback: bytes = b""  # JSON: what has been said of its labels
+    content: bytes = b""  # JSON, if it cannot be fetched from the input
+    shown: bytes = b""
+
+
+def packed(entry: Entry, reserved: int = 0) -> bytes:
+    """It costs `reserved` bytes for what is yet to be shown."""
+    _, time, offset, digest, with_content, feedback, content, shown = entry
+    cost = ENTRY_BYTES + len(feedback) + len(content) + len(shown) + reserved
+    header = HEADER.pack(time, cost, offset, digest, with_content, len(feedback), len(content))
+    return b"".join((header, feedback, content, shown))
+
+
+def unpacked(shelf: Shelf, data: bytes) -> Entry:
+    time, _, offset, digest, with_content, feedback, content = HEADER.unpack_from(data)
+    second = HEADER.size + feedback
+    pieces = data[HEADER.size : second], data[second : second + content], data[second + content :]
+    return Entry(shelf, time, offset, digest, with_content, *pieces)
+
+
+class Held:
+    """Entries by key, oldest first, bounded by bytes and by record time."""
+
+    def __init__(self, settings: HoldSettings) -> None:
+        self.max_age = settings.days * 86400
+        self.max_bytes = settings.max_mb * 1e6
+        self.shelves: dict[Shelf, OrderedDict[int, bytes]] = {shelf: OrderedDict() for shelf in Shelf}
+        self.waiting, self.early, self.settled = self.shelves.values()
+        self.nbytes = 0
+        self.aged = 0  # examples that waited in vain, since the caller last cleared this
+        self.lost = 0  # likewise labels that did, and whatever found no room
+        self.now, self._earliest, self._examples = -math.inf, math.inf, 0
+
+    def find(self, key: int) -> Entry | None:
+        for shelf, entries in self.shelves.items():
+            if data := entries.get(key):
+                return unpacked(shelf, data)
+        return None
+
+    def put(self, key: int, entry: Entry, reserved: int = 0) -> None:
+        """Add or replace an entry. Past the byte limit the oldest go, settled ones first."""
+        self.remove(key)
+        data = packed(entry if entry.time >= self.now else entry._replace(time=self.now), reserved)
+        if (cost := STAMP.unpack_from(data)[1]) > self.max_bytes:
+            self.lost += entry.shelf is not Shelf.SETTLED
+            return
+        self.shelves[entry.shelf][key] = data
+        self.nbytes += cost
+        while self.nbytes > self.max_bytes:
+            self.lost += not self.settled
+            self.remove(next(iter(self.settled or max(self.waiting, self.early, key=len))))
+
+    def show(self, key: int, shown: bytes) -> None:
+        """Complete an entry that was put before its answer was known."""
+        for entries in (self.waiting, self.settled):
+            if key in entries:
+                entries[key] += shown
+
+    def remove(self, key: int) -> None:
+        for entries in self.shelves.values():
+            if data := entries.pop(key, None):
+                self.nbytes -= STAMP.unpack_from(data)[1]
+
+    def tick(self, time: float) -> None:
+        """Note an example's time. Labels may come from a topic of their own, so theirs does not count."""
+        self._earliest, self._examples = min(self._earliest, time), self._examples + 1
+        if self._examples == CLOCK_EXAMPLES:
+            self.now, self._earliest, self._examples = self._earliest, math.inf, 0
+            for shelf in Shelf:
+                self._expire(shelf)
+
+    def _expire(self, shelf: Shelf) -> None:
+        entries, moves = self.shelves[shelf], CLOCK_EXAMPLES
+        while entries and moves:
+            key, data = next(iter(entries.items()))
+            age = self.now - STAMP.unpack_from(data)[0]
+            if age > self.max_age:
+                self.remove(key)
+                self.aged += shelf is Shelf.WAITING
+                self.lost += shelf is Shelf.EARLY
+            elif age < -self.max_age:  # a wrong clock must not hold up those behind it
+                entries.move_to_end(key)
+                moves -= 1
+            else:
+                return
+
+    def state(self) -> State:
+        shelves = self.shelves.values()
+        values = [*chain.from_iterable(map(OrderedDict.values, shelves))]
+        data = bytearray()
+        for start in range(0, len(values), 10_000):  # joining all at once would take as much again
+            data += b"".join(values[start : start + 10_000])
+        return {
+            "counts": np.array([*map(len, shelves)]),
+            "keys": np.fromiter(chain.from_iterable(shelves), np.uint64, len(values)),
+            "lengths": np.fromiter(map(len, values), np.int32, len(values)),
+            "entries": np.frombuffer(data, np.uint8),
+            "clock": np.array([self.now, self._earliest, self._examples]),
+        }
+
+    def load(self, state: State) -> None:
+        data, ends = state["entries"].data, pointers(state["lengths"]).data
+        entries = zip(state["keys"].data, (bytes(data[a:b]) for a, b in pairwise(ends)), strict=True)
+        for shelf, count in zip(self.shelves.values(), state["counts"].tolist(), strict=True):
+            shelf.update(islice(entries, count))
+            self.nbytes += sum(STAMP.unpack_from(value)[1] for value in shelf.values())
+        self.now, self._earliest, examples = state["clock"].tolist()
+        self._examples = int(examples)

@@ -1,0 +1,1 @@
+"""Stored state: the checks that it must pass, and the migration of what earlier releases wrote."""
