@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import orjson
@@ -123,7 +124,7 @@ class LabelTable:
     def truth(self, truths: Sequence[Truth | None]) -> tuple[Sparse, NDArray[np.bool_]]:
         """By number, and whether each row is complete. Every place that counts for a label is taught it."""
         complete = [type(truth) is list or getattr(truth, "complete", False) for truth in truths]
-        given = [truth or () for truth in truths]
+        given: list[Any] = [truth or () for truth in truths]
         if len(self.numbers) != len(self.names) or self.merged:
             given = [*map(self._by_place, given)]
             labels = np.fromiter(chain.from_iterable(given), np.int32)

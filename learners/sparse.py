@@ -74,7 +74,8 @@ def keep(rows: Sparse, entries: NDArray[np.bool_]) -> Sparse:
 
 def concatenate(parts: Sequence[Sparse]) -> Sparse:
     indptr = pointers(np.concatenate([part.indptr[1:] - part.indptr[:-1] for part in parts]))
-    return Sparse(indptr, *(np.concatenate([part[field] for part in parts]) for field in (1, 2)))
+    labels, values = [part.labels for part in parts], [part.values for part in parts]
+    return Sparse(indptr, np.concatenate(labels), np.concatenate(values))
 
 
 def check(rows: Sparse, count: int, labels: int) -> None:

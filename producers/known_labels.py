@@ -9,7 +9,7 @@ from isoup.producers.textfile import TextFile, require_utf8
 
 
 def read_known_labels(path: Path) -> dict[str, str]:
-    file, known = TextFile(path), {}
+    file, known = TextFile(path), dict[str, str]()
     with file.blame():
         for line in map(require_utf8, file.lines):
             name, *description = (cell.strip() for cell in next(csv.reader([line], delimiter="\t")) or [""])

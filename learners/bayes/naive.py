@@ -12,8 +12,10 @@ from annotated_types import Interval
 from numpy.typing import NDArray
 
 from isoup.learners.bayes.densities import (
+    COUNT,
     DISCRETE,
     FIRST_BIN,
+    MEAN,
     SQUARES,
     Numbers,
     Statistics,
@@ -120,9 +122,23 @@ class Nbmlc:
             arrays |= {name: with_room(arrays[name], columns) for name in BY_COLUMN}
             arrays["weights"][self.columns : columns] = arrays["usual_weights"]
             self.columns = columns
-        if labels != arrays["totals"].shape[1]:
+        if labels != (before := arrays["totals"].shape[1]):
             for name in ("totals", "fields", "absent", "empty_row"):
                 arrays[name] = resized(arrays[name], *arrays[name].shape[:-1], labels)
+            if 0 < before < labels:
+                self._presume_absent(before)
+
+    def _presume_absent(self, first: int) -> None:
+        """The labels from `first` on did not apply to the rows so far: to both classes of the best known."""
+        totals, fields = self.arrays["totals"], self.arrays["fields"]
+        best = totals.sum(axis=0).argmax()
+        no, yes = fields[:, :, 0, best], fields[:, :, 1, best]
+        both = no + yes
+        if self.density != DISCRETE:
+            gap, share = yes[:, MEAN] - no[:, MEAN], yes[:, COUNT] / np.maximum(both[:, COUNT], 1e-300)
+            both[:, MEAN] = no[:, MEAN] + gap * share
+            both[:, SQUARES] += gap * gap * no[:, COUNT] * share
+        totals[0, first:], fields[:, :, 0, first:] = totals[:, best].sum(), both[..., None]
 
     def column_bytes(self, labels: int) -> int:
         return 8 * (FIELDS + 2 + self.voters) + labels * (16 * self.fields + 4)

@@ -17,7 +17,7 @@ class Labelset(NamedTuple):
 def revised(earlier: Record, record: Record, shown: Labelset) -> Record:
     """All the feedback so far: `labels` or `targets`, or else the sum of the edits in `add` and `remove`."""
     if (truth := truth_of(record)) is not None:
-        return {"targets" if "targets" in record else "labels": truth}  # type: ignore[return-value, misc]
+        return {"targets" if "targets" in record else "labels": truth}  # type: ignore[misc]
     labels = earlier.get("labels", {})
     states = dict.fromkeys(labels, True) if isinstance(labels, list) else dict(labels)
     for edit in (earlier, record):

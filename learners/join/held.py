@@ -84,7 +84,8 @@ class Held:
         self.nbytes += cost
         while self.nbytes > self.max_bytes:
             self.lost += not self.settled
-            self.remove(next(iter(self.settled or max(self.waiting, self.early, key=len))))
+            fuller = self.waiting if len(self.waiting) >= len(self.early) else self.early
+            self.remove(next(iter(self.settled or fuller)))
 
     def show(self, key: int, shown: bytes) -> None:
         """Complete an entry that was put before its answer was known."""

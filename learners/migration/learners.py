@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from isoup.learners.arrays import nest
 from isoup.learners.contract import State
 from isoup.learners.storage.checks import by_field, check_type
 
@@ -92,7 +93,16 @@ def learner_state_from_v2(learner: str, state: State) -> State:
     if ":" in learner:  # a user's own
         return state
     split = _split_records if learner in TREES else _split_columns
-    return {key: field for name, array in state.items() for key, field in split(name, array).items()}
+    fields = {key: field for name, array in state.items() for key, field in split(name, array).items()}
+    return fields | _extremes(fields) if learner.endswith(("-rt", "-mt")) else fields
+
+
+def _extremes(fields: State) -> State:
+    """The range of each real target was not kept, so it is taken to be three deviations about the mean."""
+    mean, spread, count = (fields[f"targets.{field}"] for field in ("mean", "spread", "count"))
+    low, high = mean - 3 * spread, mean + 3 * spread
+    ends = {"low": low, "next_low": low, "high": high, "next_high": high, "seen": np.ceil(count)}
+    return nest("extremes", ends)
 
 
 def _split_records(name: str, data: NDArray[Any]) -> State:

@@ -79,7 +79,7 @@ def windows_from_v1(state: State, sums: int, signs: State) -> State:
 def scored_from_v1(arrays: State) -> State:
     """Its scores, decisions and truth were matrices, with NaN for what was not known."""
     scores, truth = arrays["scores"], arrays["truth"]
-    complete = ~np.isnan(truth).any(1)
+    complete = np.isnan(truth).sum(1) == 0
     return {
         **arrays,
         "about": to_array(from_array(arrays["about"]) | {"remarks": []}),

@@ -15,7 +15,17 @@ from isoup.learners.dense import DenseBatch
 from isoup.learners.trees.columns import Columns
 from isoup.learners.trees.drift import PAGE_HINKLEY, page_hinkley
 from isoup.learners.trees.lanes import BLOCK
-from isoup.learners.trees.tables import Array, Record, any_float, counter, index, plain, table, within
+from isoup.learners.trees.tables import (
+    Array,
+    Record,
+    any_float,
+    counter,
+    index,
+    plain,
+    scratch,
+    table,
+    within,
+)
 
 CELLS_PER_PAIR = 12  # at most, in the index
 RUN_SIZES = 11  # powers of two, up to the most bins of a pair
@@ -46,7 +56,15 @@ TABLES = {
         **dict.fromkeys(["real_targets", "drift", "bagging"], "?"),
         saved=False,
     ),
-    "trees": table("trees", random="u8", copies="f8", root=index("nodes"), leaf="u4", ripe=DUE, stale=DUE),
+    "trees": table(
+        "trees",
+        random="u8",
+        copies=scratch("f8"),
+        root=index("nodes"),
+        leaf=scratch("u4"),
+        ripe=DUE,
+        stale=DUE,
+    ),
     "nodes": table(
         "nodes",
         cut=CUT,  # values up to it go left. A ripe leaf holds its chosen cut, and the pair as `column`.

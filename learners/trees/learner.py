@@ -22,6 +22,7 @@ from isoup.learners.trees.tables import Array, Table, Tables, counter, plain
 Count = Annotated[int, Ge(1), Le(10**9)]
 Share = Annotated[float, Ge(0), Le(1)]
 Depth = Annotated[int, Ge(0), Le(10**9)]
+PRESUMED_ROWS = 200  # at most, that a new label counts as absent from; more would slow its learning
 BATCH_TYPES = tuple(map(np.dtype, ["i8", "i4", "f8", "f4", "f8", "u1"]))
 
 
@@ -62,13 +63,17 @@ class TreeLearner:
         if batch.columns > self.tables.sizes["columns"]:
             self._add_columns(batch.columns)
         if labels > self.labels:
-            self._add_labels(labels)
+            self._presume_absent(labels)
         outcome = DenseOutcome(np.empty((rows, labels), np.float32), np.zeros(rows, bool))
-        done = 0
+        self._take(batch, outcome, 0)
+        return outcome
+
+    def _take(self, batch: DenseBatch, outcome: DenseOutcome, done: int) -> None:
+        """The rows from `done` on, as far as the outcome has scores."""
         while True:
             done = self._run(batch, outcome.scores, done)
-            if not self.grower.pause() and done == rows:
-                return outcome
+            if not self.grower.pause() and done == len(outcome.scores):
+                return
             if self._tend():
                 outcome.drift[done - 1] = True
             self.grower.resume()
@@ -146,6 +151,14 @@ class TreeLearner:
         self.labels = self.tables["labels"][0] = count
         if count > self.tables.sizes["blocks"] * LANES:
             self.grower.reshape(**self._sizes(-(-count // LANES)))
+
+    def _presume_absent(self, labels: int) -> None:
+        """Add labels that did not apply to the rows so far, or one row would set their means to 1."""
+        before = self.labels
+        self._add_labels(labels)
+        if before and self.settings.task is Task.CLASSIFICATION:
+            rows = min(self.tables["nodes"]["examples"].max(), PRESUMED_ROWS)
+            self.tables["means"]["count"][1:, *np.divmod(np.arange(before, labels), LANES)] = rows
 
     def _tend(self) -> bool:
         """Do what the last row made due. Returns whether it revealed a drift."""

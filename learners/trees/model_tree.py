@@ -8,13 +8,15 @@ from annotated_types import Gt, Le
 
 from isoup.learners.compiling import kernel, subroutine
 from isoup.learners.contract import LEARN
-from isoup.learners.dense import DenseBatch
+from isoup.learners.dense import DenseBatch, DenseOutcome
 from isoup.learners.settings import Task
+from isoup.learners.trees import outliers
 from isoup.learners.trees.columns import Columns, close_row, open_row
 from isoup.learners.trees.description import average_over_leaves
 from isoup.learners.trees.forest import Forest, can_take, descend, draw_weight, watch_loss
 from isoup.learners.trees.lanes import (
     BLOCK,
+    LANES,
     Lanes,
     absolute,
     add,
@@ -53,8 +55,20 @@ class RegressionTree(TreeLearner):
     """Each leaf answers with the means of its targets."""
 
     tasks: ClassVar[tuple[Task, ...]] = tuple(Task)
-    layout = TreeLearner.layout | TABLES
+    layout = TreeLearner.layout | outliers.TABLES | TABLES
     leaf_models = False
+
+    def _take(self, batch: DenseBatch, outcome: DenseOutcome, start: int) -> None:
+        if self.settings.task is Task.CLASSIFICATION:
+            super()._take(batch, outcome, start)
+            return
+        batch, spoilt = batch._replace(targets=batch.targets.copy()), np.zeros(self.labels, bool)
+        while start < len(batch.targets):
+            stop = self.tables.call(outliers.screen, self.tables.arrays["extremes"], batch, start, spoilt)
+            super()._take(batch, outcome._replace(scores=outcome.scores[:stop]), start)
+            for target in spoilt.nonzero()[0]:
+                self.tables.clear("blocks", *divmod(target, LANES))
+            start, spoilt[:] = stop, False
 
     def _run(self, batch: DenseBatch, scores: Array, start: int) -> int:
         return self._run_with(None, 0.0, batch, scores, start)

@@ -36,6 +36,7 @@ class Field(NamedTuple):
     high: float = LARGEST
     nan: bool = False
     axis: str | None = None  # that it indexes
+    saved: bool = True
 
 
 def index(axis: str, dtype: Any = "u4") -> Field:
@@ -56,6 +57,11 @@ def any_float(dtype: Any) -> Field:
     return Field(dtype, -inf, inf, nan=True)
 
 
+def scratch(dtype: Any) -> Field:
+    """A field that is written before it is read, and so not stored."""
+    return Field(dtype, saved=False)
+
+
 class Table(NamedTuple):
     """The layout of one array. All zeros means that nothing is learnt."""
 
@@ -70,7 +76,8 @@ def table(*axes: str, saved: Any = True, **fields: Any) -> Table:
     parts = {name: plain(field) for name, field in fields.items()}
     dtype = np.dtype([(name, part.dtype) for name, part in parts.items()], align=True)
     paths = {(name, *path): field for name, part in parts.items() for path, field in part.fields.items()}
-    return Table(dtype, axes, saved, {path: field for path, field in paths.items() if path[0] != "padding"})
+    stored = {path: field for path, field in paths.items() if field.saved and path[0] != "padding"}
+    return Table(dtype, axes, saved, stored)
 
 
 def plain(dtype: Any, *axes: str, saved: bool = True) -> Table:
@@ -178,6 +185,12 @@ class Tables:
         numbers[kept] = np.arange(len(kept), dtype=np.int32)
         self.sizes[axis] = len(kept)
         return numbers
+
+    def clear(self, axis: str, place: int, lane: int) -> None:
+        """Forget one lane of one place, in every table whose last axis is `axis`."""
+        for _, name, path, _ in self._stored_fields():
+            if self.layout[name].axes[-1] == axis:
+                reduce(getitem, path, self[name])[..., place, lane] = 0
 
     def nbytes(self, **sizes: int) -> int:
         """The memory in use, or what it would be with these sizes."""

@@ -8,10 +8,11 @@ from scipy.sparse import csr_array
 from sklearn.datasets import make_multilabel_classification
 from sklearn.metrics import f1_score
 
-from isoup.learners import adapters, text
+from isoup.learners import adapters
 from isoup.learners.adapters import Estimator
 from isoup.learners.arrays import from_array, to_array
 from isoup.learners.errors import UserError
+from isoup.learners.featuriser import text
 from isoup.learners.model import FORMAT, Model
 from isoup.learners.registry import LEARNERS
 

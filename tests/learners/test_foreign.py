@@ -13,6 +13,7 @@ from isoup.learners.errors import UserError
 from isoup.learners.model import Model
 from isoup.learners.rows import Row
 from isoup.learners.settings import ModelSettings, Task
+from isoup.learners.sparse import to_matrix
 from isoup.producers.generate import GeneratedStream
 from isoup.producers.shape import Shape
 
@@ -126,7 +127,9 @@ def test_a_river_model_scores_as_it_does_alone(name, parameters, peer):
 def test_the_isoup_tree_of_river_learns_labels_and_targets(task):
     settings = ModelSettings("river.tree:ISOUPTreeRegressor", {"leaf_prediction": "mean"}, task)
     result = fresh(settings).process(sample(settings, 150))
-    assert result.scores[-1] == pytest.approx(np.nanmean(result.truth[:-1], axis=0), abs=0.05)
+    assert to_matrix(result.scores, 4)[-1] == pytest.approx(
+        np.nanmean(to_matrix(result.truth, 4, result.complete)[:-1], axis=0), abs=0.05
+    )
 
 
 def test_a_class_in_the_working_directory_is_saved_and_is_imported_only_when_named(isoup, tmp_path):

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from isoup.learners.errors import UserError
+from isoup.learners.evaluation.answering import score_objects
 from isoup.learners.model import Model
 from isoup.learners.model_file import write_model
 from isoup.learners.offline import evaluate
@@ -158,7 +159,7 @@ def test_a_model_that_shrank_leaves_no_chunks_behind():
     [
         {"settings": replace(SETTINGS, threshold=0.2, max_mb=2)},
         {"window": 20, "top": 1},
-        {"hold": HoldSettings(1e-5)},
+        {"hold": HoldSettings(max_mb=1e-3)},
     ],
 )
 def test_a_replay_uses_the_settings_of_its_time(change):
@@ -286,7 +287,7 @@ def learnt(records):
 
 def scores(model):
     rows = Prequential(model).process([(0, 0.0, {"id": "x", "text": "card locked", "features": {"size": 2}})])
-    return next(rows).score_objects()
+    return score_objects(next(rows))
 
 
 def test_a_warm_start_applies_to_a_new_stream_only(tmp_path):
