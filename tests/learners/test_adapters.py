@@ -85,7 +85,7 @@ def test_a_bad_example_is_refused_and_leaves_the_model_untouched(arguments):
     model = Estimator()
     with pytest.raises((ValueError, TypeError)):
         model.learn_one(*arguments)
-    assert not model.labels and not model.model.vocabulary
+    assert not model.labels and not model.model.featuriser.vocabulary
 
 
 def test_a_saved_model_predicts_the_same(tmp_path):
