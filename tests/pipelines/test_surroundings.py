@@ -183,7 +183,8 @@ class Balancer(Network):
         known = (
             connection.opened > self.restarted and time.monotonic() - connection.last_used < self.idle_seconds
         )
-        self.dropped += not known and b"isoup" in request[:30]
+        known |= b"isoup" not in request[:30]  # the broker also talks to itself
+        self.dropped += not known
         return known
 
 
