@@ -14,7 +14,7 @@ SCORE = 1  # a question: it changes nothing
 LEARN = 2  # a lesson; with SCORE, it is scored first
 FOLLOWS = 4  # it comes straight after the last lesson, so the order of the rows may tell something
 REPLACES = 8  # a correction of the last lesson with its key
-ONE_SIDED = 16  # its truth is partly a guess, after feedback on only some labels
+ONE_SIDED = 16  # no fair sample: its truth is partly a guess, or it was picked for being hard
 
 # The kinds of column. Only a learner that `reads_terms` meets the last three.
 FIELD, WORD, PAIR, GRAM, EMBEDDING = range(5)

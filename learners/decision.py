@@ -138,7 +138,8 @@ def _decide_and_learn(
             _decide(past, thresholds[row], lower, labels[at], scores[at], decisions[at])
             _watch(traffic, scores[at], decisions[at])
         if mode & ONE_SIDED:
-            _hold(past, rule, traffic, true_values[true])
+            if len(scores[at]):  # which another partition's lesson lacks
+                _hold(past, rule, traffic, true_values[true])
         elif mode & LEARN and not mode & REPLACES:
             if len(scores[at]) and not decisions[at][0] & UNTAUGHT:
                 truth = true_labels[true], true_values[true], complete[row]

@@ -37,6 +37,7 @@ class LabelTable:
         self.numbers: dict[str, int] = {}  # by name, former ones too; RETIRED for those that are dropped
         self.descriptions: dict[str, str] = {}
         self.merged: dict[int, int] = {}  # the number that a nameless place now counts for, or RETIRED
+        self.declared: set[int] = set()
         self._name_bytes = 0
 
     def __len__(self) -> int:
@@ -89,11 +90,12 @@ class LabelTable:
         if number == RETIRED or old == new:
             return
         if number is None:  # this partition has yet to meet it
-            self.numbers[old] = target if target != RETIRED else self._revived(new)
+            self.numbers[old] = self._revived(new) if target == RETIRED else target
         elif target in (RETIRED, number) or self.names[target] != new:
             if description := self.descriptions.pop(self.names[number], None):
                 self.descriptions[new] = description
             self.names[number], self.numbers[new] = new, number
+            self._name_bytes = name_bytes(self.names)
         else:
             self._give_up(number, target)
 
@@ -105,17 +107,23 @@ class LabelTable:
         if (number := self.numbers.setdefault(name, RETIRED)) != RETIRED:
             self._give_up(number, RETIRED)
 
-    def withdraw(self, number: int) -> None:
-        """As if the label had never come: its name may come again."""
-        self.numbers = {name: each for name, each in self.numbers.items() if each != number}
-        self._give_up(number, RETIRED)
+    def declare(self, names: Iterable[str]) -> None:
+        self.declared.update(map(self.numbers.__getitem__, names))
+
+    def withdraw(self, numbers: set[int]) -> None:
+        """As if these labels had never come, unless they were declared: their names may come again."""
+        numbers = numbers - self.declared - self.merged.keys() - {*self.merged.values()}
+        self.numbers = {name: number for name, number in self.numbers.items() if number not in numbers}
+        for number in sorted(numbers):
+            self.names[number], self.merged[number] = "", RETIRED
+        self._name_bytes = name_bytes(self.names)
 
     def _give_up(self, number: int, heir: int) -> None:
         self.descriptions.pop(self.names[number], None)
         self.names[number] = ""
         self.numbers = {name: heir if each == number else each for name, each in self.numbers.items()}
         self.merged = {old: heir if each == number else each for old, each in self.merged.items()}
-        self.merged[number] = heir
+        self.merged[number], self._name_bytes = heir, name_bytes(self.names)
 
     def wording(self, number: int) -> tuple[str, str]:
         """A label's name as words, and its description."""
@@ -159,7 +167,13 @@ class LabelTable:
     def state(self) -> State:
         former = {name: number for name, number in self.numbers.items() if self.current(name) != name}
         merged = [*self.merged.items()]
-        about = {"names": self.names, "former": former, "descriptions": self.descriptions, "merged": merged}
+        about = {
+            "names": self.names,
+            "former": former,
+            "descriptions": self.descriptions,
+            "merged": merged,
+            "declared": sorted(self.declared),
+        }
         return {"table": to_array(about)}
 
     def load(self, state: State) -> None:
@@ -170,7 +184,7 @@ class LabelTable:
             dict(about["merged"]),
         )
         self.numbers = {name: number for number, name in enumerate(self.names) if name} | about["former"]
-        self._name_bytes = name_bytes(self.names)
+        self.declared, self._name_bytes = set(about.get("declared", ())), name_bytes(self.names)
         numbers = [*about["former"].values(), *self.merged, *self.merged.values()]
         if (
             not all(type(text) is str for text in (*self.names, *self.descriptions.values()))

@@ -33,10 +33,8 @@ class Model:
             settings = replace(settings, embeddings=lasting_name(settings.embeddings))
         self.settings = settings
         self.regression = settings.task is Task.REGRESSION
-        self.learner: Any = create(settings)
         self.resolved = resolved_parameters(settings)
-        self.rule = DecisionRule(settings.threshold)
-        self.taught = False
+        self.start_afresh()
         self.clock: Callable[[], float] = time.thread_time
         self.seconds = 0.0  # CPU time spent predicting and learning, since it was made or restored
 
@@ -55,28 +53,39 @@ class Model:
         if not restoring:
             self._begin()
 
+    def start_afresh(self) -> None:
+        """Forget all that was learnt. The columns and labels stay."""
+        self.learner: Any = create(replace(self.settings, parameters=self.resolved))
+        self.rule = DecisionRule(self.settings.threshold)
+        self.taught = False
+
     def _begin(self) -> None:
-        self._share_budget()
+        self.share_budget()
+        self.make_room()
         self.add_labels(self.settings.known_labels, self.settings.known_labels)
+        self.labels.declare(self.settings.known_labels)
 
     def declare(self, schema: Schema) -> None:
         self.add_labels(schema.get("labels", ()), schema.get("descriptions"))
+        self.labels.declare(schema.get("labels", ()))
         self.featuriser.declare(schema)
-        self._make_room()
+        self.make_room()
 
     def add_labels(self, names: Iterable[str], descriptions: Mapping[str, str] | None = None) -> None:
         if numbers := self.labels.add(names, descriptions or {}):
-            self._share_budget()
+            self.share_budget()
+            self.make_room()
             self.name_labels(numbers)
+            self.make_room()
 
     def name_labels(self, numbers: list[int]) -> None:
         """Show the learner what these labels are called."""
-        if self._reads_names:
+        if self._reads_names and numbers:
             texts = zip(*map(self.labels.wording, numbers), strict=True)
             names, descriptions = map(self.featuriser.pinned_rows, texts)
             names = names._replace(kinds=descriptions.kinds)
             self.learner.name_labels(np.array(numbers, np.int32), names, descriptions)
-            self._share_budget()
+            self.share_budget()
 
     def process(self, rows: Sequence[Row], traffic: NDArray[np.float64] | None = None) -> Answers:
         """Score and learn rows in order. `add_labels` must have been given their labels.
@@ -107,13 +116,18 @@ class Model:
     def _answer(self, rows: Sequence[Row], traffic: NDArray[np.float64] | None) -> Answers:
         first = None if self.taught else next((at for at, row in enumerate(rows) if row.mode & LEARN), None)
         batch = self.batch(rows if first is None else rows[: first + 1])
-        rows, started = rows[: len(batch.modes)], self.clock()
+        answers = self.answer(batch, rows[: len(batch.modes)], traffic)
+        self.make_room()
+        return answers
+
+    def answer(self, batch: Batch, rows: Sequence[Row], traffic: NDArray[np.float64] | None) -> Answers:
+        """The batch, made of these rows, through the learner and the decision rule."""
+        started = self.clock()
         scores, drift = self.run_learner(batch, rows)
         self.seconds += self.clock() - started
-        if len(rows) - 1 == first and batch.labels:  # the first lesson may settle what a column costs
+        if not self.taught and batch.labels and (batch.modes & LEARN).any():
             self.taught = True
-            self._share_budget()
-        self._make_room()
+            self.share_budget()  # the first lesson may settle what a column costs
 
         if any(shown := [row.shown for row in rows]):
             scores, decisions = with_shown(self.labels.folded(scores), shown)
@@ -122,16 +136,16 @@ class Model:
             decisions = np.zeros(len(scores.values), np.uint8)
         truth = self.labels.folded(batch.truth)
         if self.regression:
-            thresholds = np.full(len(rows), np.nan, np.float32)
+            thresholds = np.full(len(drift), np.nan, np.float32)
         else:
             thresholds = self.rule.apply(scores, decisions, truth, batch.complete, batch.modes, traffic)
-        counts = np.empty(len(rows), np.int32)
+        counts = np.empty(len(drift), np.int32)
         counts.fill(batch.labels - len(self.labels.merged))
         return Answers(scores, decisions, truth, batch.complete, counts, thresholds, drift)
 
     def run_learner(self, batch: Batch, rows: Sequence[Row]) -> Outcome:
-        if not (batch.labels and rows):
-            return Outcome(sparse.empty(len(rows)), np.zeros(len(rows), bool))
+        if not (batch.labels and len(batch.modes)):
+            return Outcome(sparse.empty(len(batch.modes)), np.zeros(len(batch.modes), bool))
         if not self._foreign:
             return (
                 self.learner.process(batch) if self._sparse else process_densely(self.learner.process, batch)
@@ -139,15 +153,14 @@ class Model:
         features, names = self.featuriser.named([row.features for row in rows], [row.text for row in rows])
         return self.learner.process_named(batch._replace(features=features), names, self.labels.names)
 
-    def _share_budget(self) -> None:
+    def share_budget(self) -> None:
         count = len(self.labels)
         room = int(COLUMN_SHARE * self.settings.max_bytes) - count * self._label_bytes
         prices = self.learner.column_bytes(max(count, 1)), getattr(self.learner, "term_bytes", 0)
         self.featuriser.vocabulary.limit(room, *prices)
         self.rule.add_labels(count)
-        self._make_room()
 
-    def _make_room(self) -> None:
+    def make_room(self) -> None:
         if self.featuriser.vocabulary.full:
             self.keep_columns(self.featuriser.vocabulary.most_needed())
 

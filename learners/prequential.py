@@ -2,24 +2,29 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from isoup.learners.amending import amend
 from isoup.learners.arrays import from_array, nest, part, to_array
 from isoup.learners.contract import State
 from isoup.learners.decision import PRECISION, no_traffic
 from isoup.learners.evaluation.scored import Scored, scored_steps
+from isoup.learners.explaining import reasons
 from isoup.learners.join import Join
-from isoup.learners.join.steps import FLUSH, PREDICTED, REJECTED, Event, Step
+from isoup.learners.join.steps import AMENDED, FLUSH, PREDICTED, REJECTED, Event, Step
 from isoup.learners.label_table import TooManyLabelsError
 from isoup.learners.migration.stream import stream_from_v2
 from isoup.learners.model import Model
-from isoup.learners.records import Record
+from isoup.learners.records import CONTROL_FIELDS, Amendment, Record
 from isoup.learners.rows import Answers, Row
 from isoup.learners.settings import HoldSettings, ModelSettings
+from isoup.learners.sharing import Taught, shared_rows
 
 WEIGH_EVERY = 512  # records between measurements of the model's size; fixed, so that replays agree
+KEPT_AMENDMENTS = 20
+COUNTS = ("records", "shared", "amended", "model_bytes")
 MAX_QUEUED = 500_000  # features and characters, so that long rows take little memory
 
 
@@ -31,7 +36,10 @@ class Prequential:
         self.join = Join(hold, model.labels, model.add_labels, model.regression)
         self.traffic = no_traffic()
         self._suggests = model.rule.rule == PRECISION
-        self.records = 0
+        self.explains = False  # whether labelsets say why
+        self.taught: list[Taught] | None = None  # for a stream that shares its lessons to take away
+        self.amendments: list[Amendment] = []  # the latest, as a filter on shared lessons
+        self.records = self.shared = self.amended = 0
         self.model_bytes = model.nbytes
         self._steps: list[Step] = []
         self._rows: list[Row] = []  # of those steps, as far as they are not yet in `_answers`
@@ -48,7 +56,7 @@ class Prequential:
                     self._note(offset, time, REJECTED, record)
                     continue
                 try:
-                    if "schema" in record or "flush" in record:
+                    if not CONTROL_FIELDS.isdisjoint(record):
                         yield from self._control(offset, time, record)
                     else:
                         self._queue(self.join.take(offset, time, record))
@@ -68,10 +76,37 @@ class Prequential:
             self._answer()
             self.model.declare(record["schema"])
             self._note(offset, time, 0)
-        else:
-            yield from self._scored()
-            self.model_bytes = self.model.nbytes
-            self._note(offset, time, FLUSH)
+            return
+        yield from self._scored()
+        if "amend" in record:
+            self._amend(record["amend"], time)
+        self.model_bytes = self.model.nbytes
+        self._note(offset, time, AMENDED if "amend" in record else FLUSH)
+
+    def _amend(self, amendment: Amendment, time: float) -> None:
+        self.model.labels.new(amendment.get("rename", {}).values())
+        if self.taught is not None:  # another partition may already have shared lessons that came after it
+            amendment = {"undo_to": time} | amendment
+        amend(self.model, amendment)
+        self.join.amend(amendment)
+        self.amended += 1
+        self.amendments = [*self.amendments, amendment][-KEPT_AMENDMENTS:] * (self.taught is not None)
+
+    def learn_shared(self, lessons: Iterable[bytes]) -> None:
+        """Those of other partitions. They give no output, and count in no metrics."""
+        model, rows = self.model, list[Row]()
+        for row in shared_rows(lessons, self.amendments, self.amended - len(self.amendments)):
+            if not model.labels.numbers.keys() >= {*(row.truth or ())}:
+                model.process(rows, self.traffic)
+                rows = []
+                try:
+                    model.add_labels(row.truth or ())
+                except TooManyLabelsError:
+                    continue
+            rows.append(row)
+            self.shared += 1
+            self.join.interrupt()
+        model.process(rows, self.traffic)
 
     def _note(self, offset: int, time: float, flags: int, reason: str = "") -> None:
         held, remark = len(self.join.held.waiting), {"reason": reason} if reason else None
@@ -82,21 +117,27 @@ class Prequential:
             if step is None:
                 self._answer()
                 continue
-            self._steps.append(self._remarked(step) if self._suggests and step.flags & PREDICTED else step)
+            self._steps.append(self._remarked(step) if self._suggests or self.explains else step)
             if row := step.row:
                 self._rows.append(row)
                 self._queued += len(row.features) + len(row.text)
-        if self._queued > MAX_QUEUED:
-            self._answer()
+            if self.explains or self._queued > MAX_QUEUED:  # an explanation needs the model of its moment
+                self._answer()
 
     def _remarked(self, step: Step) -> Step:
         """With the further members that its labelset is to have."""
-        return step._replace(remark={"suggested": None} | (step.remark or {}))
+        if not (step.flags & PREDICTED and step.row):
+            return step
+        remark: dict[str, Any] = {"suggested": None} if self._suggests else {}
+        why = {"why": reasons(self.model, step.row)} if self.explains else {}
+        return step._replace(remark=remark | (step.remark or {}) | why)
 
     def _answer(self) -> None:
         if rows := self._rows:
             self._answers.append(self.model.process(rows, self.traffic))
             self.join.answered(rows, self._answers[-1])
+            if self.taught is not None:
+                self.taught.append(Taught(rows, self._answers[-1], self.amended))
             self._rows, self._queued = [], 0
 
     def _scored(self) -> Iterator[Scored]:
@@ -114,7 +155,8 @@ class Prequential:
             yield scored_steps(about, steps, answers)
 
     def state(self) -> State:
-        about = {name: getattr(self, name) for name in ("records", "model_bytes", "hold")}
+        about = {name: getattr(self, name) for name in (*COUNTS, "amendments", "hold")}
+        about["shares"] = self.taught is not None
         parts = nest("model", self.model.state()) | nest("join", self.join.state())
         return {"about": to_array(about), "traffic": self.traffic, **parts}
 
@@ -128,7 +170,9 @@ class Prequential:
             state = stream_from_v2(state)
         about = from_array(state["about"])
         self = cls(model, hold or HoldSettings(**about["hold"]))
-        self.records, self.model_bytes = about["records"], about["model_bytes"]
+        for name in COUNTS:
+            setattr(self, name, about.get(name, 0))
+        self.amendments, self.taught = about.get("amendments", []), [] if about.get("shares") else None
         np.copyto(self.traffic, state["traffic"])
         self.join.load(part("join", state))
         return self

@@ -4,6 +4,7 @@ from typing import Any, TypedDict, cast
 
 MAX_MAGNITUDE = 1e30  # of a feature or target: its square, summed over any stream, is still a float
 MAX_WEIGHT = 1e6
+CONTROL_FIELDS = frozenset({"schema", "flush", "amend"})
 TRUTH_FIELDS = frozenset({"labels", "targets", "add", "remove", "reviewed", "cleared"})
 
 Features = dict[str, Any]  # numbers, strings and None
@@ -24,8 +25,16 @@ class Schema(TypedDict, total=False):
     fields: dict[str, Any]  # how the file that follows was read, for the model to keep
 
 
+class Amendment(TypedDict, total=False):
+    erase: list[str]  # ids
+    undo_from: float  # epoch seconds
+    undo_to: float
+    rename: dict[str, str]
+    retire: list[str]
+
+
 class Record(TypedDict, total=False):
-    """An example, a late label, an edit of the labelset that was shown, a schema or a flush."""
+    """An example, a late label, an edit of the shown labelset, a schema, a flush or an amendment."""
 
     id: str
     features: Features
@@ -41,6 +50,7 @@ class Record(TypedDict, total=False):
     hold: bool  # keep it for corrections although it came labelled
     schema: Schema
     flush: bool
+    amend: Amendment
 
 
 def truth_of(record: Record) -> Truth | None:

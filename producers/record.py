@@ -7,7 +7,15 @@ from typing import Any
 import orjson
 
 from isoup.learners.label_names import plain_label
-from isoup.learners.records import MAX_MAGNITUDE, MAX_WEIGHT, TRUTH_FIELDS, Record, Schema
+from isoup.learners.records import (
+    CONTROL_FIELDS,
+    MAX_MAGNITUDE,
+    MAX_WEIGHT,
+    TRUTH_FIELDS,
+    Amendment,
+    Record,
+    Schema,
+)
 from isoup.learners.settings import Task
 
 MAX_BYTES = 1_000_000  # of JSON; within Kafka's default limit on a message
@@ -16,6 +24,7 @@ MAX_FEATURES = 50_000  # in one record
 MAX_LABELS = 50_000  # or targets, in one record
 MAX_NAME = 1_000  # characters of an id, a name or a nominal value
 MAX_DESCRIPTION = 10_000  # characters
+MAX_AMENDED = 1_000  # labels that one amendment renames or retires
 ID_ROOM = 64  # bytes that a row of a file leaves for its number
 
 COMMON_FIELDS = frozenset({"id", "features", "text", "labels", "targets", "weight", "hold"})
@@ -102,7 +111,7 @@ def drop_unused(record: dict[str, Any]) -> None:
     for key in list(record):
         if record[key] is None:
             del record[key]
-        elif key not in EXAMPLE_FIELDS and key not in ("schema", "flush"):
+        elif key not in EXAMPLE_FIELDS and key not in CONTROL_FIELDS:
             for meant in (key.lower(), f"{key.lower()}s"):
                 if meant in COMMON_FIELDS and meant not in record:
                     raise BadRecord(f"unknown field {key!r}; did you mean {meant!r}?")
@@ -155,12 +164,33 @@ def check_depth(field: Any) -> None:
 
 def check_control(record: dict[str, Any]) -> Record:
     if len(record) > 1:
-        raise BadRecord("a schema or a flush must be a record of its own")
+        raise BadRecord("a schema, a flush or an amendment must be a record of its own")
     if "flush" in record:
         if record["flush"] is not True:
             raise BadRecord("flush must be true")
         return {"flush": True}
+    if "amend" in record:
+        return {"amend": check_amendment(record["amend"])}
     return {"schema": check_schema(record["schema"])}
+
+
+def check_amendment(amendment: Any) -> Amendment:
+    kinds: Any = {
+        "erase": list,
+        "retire": list,
+        "rename": dict,
+        "undo_from": int | float,
+        "undo_to": int | float,
+    }
+    if type(amendment) is not dict or not all(
+        isinstance(value, kinds.get(key, ())) for key, value in amendment.items()
+    ):
+        raise BadRecord("an amendment must be as `isoup amend` writes it")
+    amendment["erase"] = [as_name(id, "an id") for id in amendment.get("erase", ())]
+    amendment["retire"] = [*map(as_label, amendment.get("retire", ()))]
+    amendment["rename"] = {as_label(old): as_label(new) for old, new in amendment.get("rename", {}).items()}
+    check_count([*amendment["retire"], *amendment["rename"]], MAX_AMENDED, "labels")
+    return amendment  # type: ignore[return-value]
 
 
 def check_schema(schema: Any) -> Schema:

@@ -5,9 +5,10 @@ import re
 import unicodedata
 
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana, Han and Hangul: spaces do not mark their words.
-UNSPACED = re.compile(
-    "([\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff]+)"
+UNSPACED_LETTERS = (
+    "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
 )
+UNSPACED = re.compile(f"([{UNSPACED_LETTERS}]+)")
 # Marks that writers may leave out: accents, Hebrew and Arabic vowels, and Arabic's stretching stroke.
 OPTIONAL_MARKS = re.compile("[\u0300-\u036f\u0591-\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670\u06d6-\u06ed]")
 # Letters that Unicode does not decompose, with what is often typed for them.

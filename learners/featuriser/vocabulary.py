@@ -106,6 +106,15 @@ class Vocabulary:
         state = {name: array[kept] for name, array in state.items()}
         self.load(state | {"uses": state["uses"] * 3 // 4, "starts": starts, "spellings": spellings})
 
+    def recount(self, columns: NDArray[np.int32]) -> NDArray[np.int32]:
+        """Keep only these columns, used as often as they are listed, and the embedding's. Renumbers them."""
+        uses, embedding = np.bincount(columns, minlength=len(self)), self.state()["kinds"] == EMBEDDING
+        kept = np.flatnonzero(uses + embedding).astype(np.int32)
+        self.pinned[: len(self)] = embedding
+        self.keep(kept)
+        self.columns.uses[: len(kept)] = uses[kept]
+        return (np.cumsum(uses + embedding > 0, dtype=np.int32) - 1)[columns]
+
     def replace(self, names: Sequence[str], kinds: Sequence[int], uses: Sequence[int]) -> None:
         """Hold these fields and words alone. Of two that are the same, the first is found."""
         spelled = [name.encode() for name in names]

@@ -1,5 +1,6 @@
 """Pairs examples with their labels, edits and corrections. Gives questions to score and lessons to learn."""
 
+import math
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
@@ -13,7 +14,7 @@ from isoup.learners.contract import FOLLOWS, LEARN, ONE_SIDED, REPLACES, SCORE, 
 from isoup.learners.decision import SUGGESTED, TAGGED
 from isoup.learners.join import feedback
 from isoup.learners.join.feedback import Labelset
-from isoup.learners.join.held import INLINE, Entry, Held, Shelf
+from isoup.learners.join.held import INLINE, STAMP, Entry, Held, Shelf
 from isoup.learners.join.steps import (
     CORRECTED,
     EARLY,
@@ -33,7 +34,16 @@ from isoup.learners.join.steps import (
 )
 from isoup.learners.join.trust import Trust
 from isoup.learners.label_table import LabelTable, TooManyLabelsError
-from isoup.learners.records import TRUTH_FIELDS, Edit, Record, has_content, is_edit, truth_of, without_truth
+from isoup.learners.records import (
+    TRUTH_FIELDS,
+    Amendment,
+    Edit,
+    Record,
+    has_content,
+    is_edit,
+    truth_of,
+    without_truth,
+)
 from isoup.learners.rows import KEPT_SCORES, SHOWN, Answers, Row
 from isoup.learners.settings import HoldSettings
 
@@ -272,6 +282,21 @@ class Join:
             for key, shown in zip(places, answers.shown([*places.values()], kept), strict=True):
                 self.held.show(key, shown)
             self._unanswered = set()
+
+    def interrupt(self) -> None:
+        """The model has learnt something else, so the next row follows on from nothing."""
+        self._follows, self._asked = 0, []
+
+    def amend(self, amendment: Amendment) -> None:
+        """Settled labels stay, so that a ticket sent again with undone labels is a mere repeat."""
+        for id in amendment.get("erase", ()):
+            self.held.remove(key_of(id))
+        first, last = amendment.get("undo_from", math.inf), amendment.get("undo_to", math.inf)
+        for key in [
+            key for key, data in self.held.early.items() if first <= STAMP.unpack_from(data)[0] <= last
+        ]:
+            self.held.remove(key)
+        self.interrupt()
 
     def state(self) -> State:
         about = {"trust": asdict(self.trust), "follows": self._follows, "asked": self._asked}

@@ -10,10 +10,11 @@ import typer
 
 from isoup.learners.errors import UserError
 from isoup.learners.records import has_content, without_truth
-from isoup.learners.settings import HoldSettings
+from isoup.learners.registry import is_foreign
+from isoup.learners.settings import HoldSettings, ModelSettings
 from isoup.pipelines.cli.cluster_options import ClusterOptions, StreamName
 from isoup.pipelines.cli.model_options import ModelOptions, threshold_rule
-from isoup.pipelines.cli.outputs import TOP, Top, output, prediction_lines, top_count
+from isoup.pipelines.cli.outputs import TOP, Explain, Top, output, prediction_lines, top_count
 from isoup.pipelines.cli.source_options import FileArgument, SourceOptions
 from isoup.pipelines.cli.terminal import compile_kernels, printable, say
 
@@ -27,6 +28,15 @@ OwnLearner = Annotated[
         "--learner", metavar="package.module:Class", help="The class to import, for a learner of your own."
     ),
 ]
+OwnParameters = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Its parameters, as the worker has them."),
+]
+
+
+def own_settings(learner: str | None, assignments: list[str] | None) -> ModelSettings | None:
+    """A stream's model needs settings only if its learner is the user's own."""
+    return ModelOptions(learner, assignments).settings() if learner and is_foreign(learner) else None
 
 
 def export(
@@ -35,18 +45,14 @@ def export(
     path: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     partition: Annotated[int, typer.Option(min=0, help="Each partition has a model of its own.")] = 0,
     learner: OwnLearner = None,
-    assignments: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Its parameters, as the worker has them."),
-    ] = None,
+    assignments: OwnParameters = None,
 ) -> None:
     """Write a partition's model, as of its last commit, to a file. Workers may go on running."""
     from isoup.learners.model_file import model_bytes
-    from isoup.learners.registry import is_foreign
     from isoup.pipelines.runtime.export import read_model_from_stream
     from isoup.pipelines.runtime.kafka.topics import Stream
 
-    settings = ModelOptions(learner, assignments).settings() if learner and is_foreign(learner) else None
+    settings = own_settings(learner, assignments)
     cluster = kafka.cluster()
     with output(path, ()) as file:
         cluster.connect()
@@ -81,6 +87,7 @@ def predict(
         str | None, typer.Option(metavar="NUMBER", show_default="the model's", help="Tag from this score up.")
     ] = None,
     learner: OwnLearner = None,
+    explain: Explain = False,
 ) -> None:
     """Tag a file's rows with a saved model, as JSON Lines. It learns nothing and ignores their labels."""
     from isoup.learners.prequential import Prequential
@@ -90,14 +97,15 @@ def predict(
     compile_kernels(model.settings)
     events = ((0, 0.0, without_truth(record)) for record in rows.examples() if has_content(record))
     with output(out, [path, *rows.paths]) if out else nullcontext(sys.stdout.buffer) as lines:
-        for scored in Prequential(model, HoldSettings(max_mb=0)).process(events):
+        answering = Prequential(model, HoldSettings(max_mb=0))
+        answering.explains = explain
+        for scored in answering.process(events):
             lines.write(prediction_lines(scored, best))
 
 
 def open_model(path: Path, learner: str | None, threshold: str | None = None) -> "Model":
     from isoup.learners.model import Model, saved_settings
     from isoup.learners.model_file import read_state
-    from isoup.learners.registry import is_foreign
 
     state = read_state(path)
     settings = saved_settings(state)

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 TOP = "256"
 Top = Annotated[str, typer.Option(metavar="K|all", help="The best K scores of each row, or all.")]
+Explain = Annotated[
+    bool, typer.Option("--explain", help="Add `why`: the words and fields that most raised each label.")
+]
 Window = Annotated[int, typer.Option(min=1, max=10**12, help="Labelled examples in a metrics window.")]
 
 

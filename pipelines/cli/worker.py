@@ -12,7 +12,7 @@ import typer
 from isoup.learners.errors import UserError
 from isoup.pipelines.cli.cluster_options import ClusterOptions, Partitions, StreamName
 from isoup.pipelines.cli.model_options import HoldOptions, ModelOptions
-from isoup.pipelines.cli.outputs import TOP, Top, Window, top_count
+from isoup.pipelines.cli.outputs import TOP, Explain, Top, Window, top_count
 from isoup.pipelines.cli.source_options import FieldOptions
 from isoup.pipelines.cli.terminal import compile_kernels, printable, say
 from isoup.pipelines.cli.worker_options import InputOptions, ProcessOptions
@@ -29,6 +29,7 @@ def worker(
     partitions: Partitions = None,
     window: Window = 1000,
     top: Top = TOP,
+    explain: Explain = False,
     warm_start: Annotated[
         Path | None,
         typer.Option(metavar="MODEL", help="A model file that a new stream's partitions start from."),
@@ -61,7 +62,7 @@ def worker(
     routing = RouteSettings(stream.examples, count, mapping, settings.task)
     route = RouteAgent(stream, sources, routing, since, inputs.change_fields)
     agents: list[AnyAgent] = [
-        learn_agent(stream, LearnSettings(settings, hold.settings(), warm_start)),
+        learn_agent(stream, LearnSettings(settings, hold.settings(), warm_start, explain=explain)),
         *output_agents(stream, window, best),
         *([route] if sources else []),
     ]

@@ -1,13 +1,13 @@
 """The options that say what a worker reads and runs."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from isoup.learners.errors import UserError
+from isoup.pipelines.cli.times import epoch_seconds
 
 if TYPE_CHECKING:
     from isoup.pipelines.runtime.kafka.topics import Stream
@@ -67,13 +67,7 @@ class InputOptions:
 
         if self.start.lower() in ("earliest", "latest"):
             return LATEST if self.start.lower() == "latest" else None
-        try:
-            time = datetime.fromisoformat(self.start)
-        except ValueError:
-            raise UserError(
-                f"--from {self.start}: give earliest, latest or a time such as 2026-03-01T09:00Z"
-            ) from None
-        return max(int(time.replace(tzinfo=time.tzinfo or UTC).timestamp() * 1000), 0)
+        return max(int(epoch_seconds("--from", self.start, "earliest, latest") * 1000), 0)
 
 
 @dataclass(frozen=True)

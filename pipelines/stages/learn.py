@@ -1,7 +1,7 @@
 """The learn stage: examples in, scored rows and rejects out."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from pathlib import Path
@@ -15,6 +15,7 @@ from isoup.learners.model_file import read_model
 from isoup.learners.prequential import Prequential
 from isoup.learners.records import Record
 from isoup.learners.settings import HoldSettings, ModelSettings
+from isoup.learners.sharing import Outbox
 from isoup.pipelines.stages.contract import CHUNK_BYTES, Message, Output, Stage
 from isoup.pipelines.stages.recent import RecentMessages
 from isoup.pipelines.stages.rejects import RejectWatch, rejection
@@ -33,6 +34,7 @@ class LearnTopics(NamedTuple):
     examples: str
     scored: str
     rejected: str
+    lessons: str = ""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,9 @@ class LearnSettings:
     model: ModelSettings | None  # None takes whatever the snapshot holds
     hold: HoldSettings | None = None
     warm_start: Path | None = None
+    partitions: int = 1  # of the stream
+    separate: bool = False  # whether a new stream's partitions keep their lessons to themselves
+    explain: bool = False
 
 
 class Learn(Stage):
@@ -50,17 +55,29 @@ class Learn(Stage):
         self.watch = RejectWatch(topics.examples, ADVICE)
         self.seconds = self.learner_seconds = 0.0
         self.recent = RecentMessages()
+        self.outbox = Outbox(max(settings.partitions, 2))
+
+    @property
+    def shares(self) -> bool:
+        """Whether it exchanges lessons with the other partitions; a stream stays as it was made."""
+        return self.prequential.taught is not None
 
     def process(self, messages: Sequence[Message]) -> Iterator[Output]:
         reasons: dict[int, str] = {}
         forwarded: dict[int, Output] = {}
         started, join = time.thread_time(), self.prequential.join
         join.fetch = self._examples if self.fetch else None
+        self.prequential.explains = self.settings.explain
         self.recent.add(messages)
         for scored in self.prequential.process(self._events(messages, forwarded)):
             self.learner_seconds += scored.seconds
             reasons |= scored.refusals
             yield Output(self.topics.scored, [(None, chunk) for chunk in scored.to_chunks(CHUNK_BYTES)])
+        if taught := self.prequential.taught:
+            yield Output(
+                self.topics.lessons, [(None, lines) for lines in chunked(self.outbox.lessons(taught))]
+            )
+            taught.clear()
         self.recent.trim(RECENT_BYTES if join.held.waiting else 0)
         self.seconds += time.thread_time() - started
         self.parallel = self.learner_seconds > self.seconds / 2
@@ -70,6 +87,12 @@ class Learn(Stage):
                 yield forwarded[message.offset]
             elif reason := reasons.get(message.offset):
                 yield rejection(self.topics.rejected, message, reason, self.topics.examples, self.partition)
+
+    def take_shared(self, messages: Sequence[Message]) -> None:
+        """Learn what other partitions wrote to the lessons topic."""
+        self.prequential.learn_shared(
+            line for message in messages for line in (message.value or b"").splitlines()
+        )
 
     def _events(self, messages: Sequence[Message], forwarded: dict[int, Output]) -> Iterator[Event]:
         for message in messages:
@@ -114,6 +137,8 @@ class Learn(Stage):
         settings, path = self.settings.model or ModelSettings(), self.settings.warm_start
         model = read_model(path, settings) if path else Model(settings)
         self.prequential = Prequential(model, self.settings.hold or HoldSettings())
+        if self.settings.partitions > 1 and not self.settings.separate:
+            self.prequential.taught = []
 
     def state(self) -> State:
         return self.prequential.state()
@@ -140,3 +165,15 @@ class Learn(Stage):
         state = {name: array.copy() for name, array in self.state().items()}
         self.prequential = Prequential.restore(state, now, hold)
         return True
+
+
+def chunked(lines: Iterable[bytes]) -> Iterator[bytes]:
+    chunk, size = list[bytes](), 0
+    for line in lines:
+        if chunk and size + len(line) > CHUNK_BYTES:
+            yield b"\n".join(chunk)
+            chunk, size = [], 0
+        chunk.append(line)
+        size += len(line) + 1
+    if chunk:
+        yield b"\n".join(chunk)

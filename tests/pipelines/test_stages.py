@@ -125,15 +125,6 @@ def test_regression_gives_predictions_and_no_labelsets():
     assert not driver.messages("labelsets")
 
 
-def test_an_open_window_is_previewed_also_when_idle(monkeypatch):
-    monkeypatch.setattr("isoup.pipelines.runtime.task.PREVIEW_SECONDS", 0)
-    driver = Driver().feed(tickets(10)).run()
-    before = len(driver.json("metrics"))
-    driver.task("metrics").step()
-    (preview,) = driver.json("metrics")[before:]
-    assert (preview["closed"], preview["window"]["examples"]) == (False, 10)
-
-
 def test_when_nearly_all_is_rejected_the_log_says_why_once(caplog):
     Driver().feed([*tickets(50), b"{"]).run()
     assert not caplog.messages

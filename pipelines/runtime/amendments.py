@@ -1,0 +1,75 @@
+"""Sending an amendment to every partition of a stream, and seeing it through."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any, NamedTuple
+
+from isoup.learners.errors import UserError
+from isoup.learners.records import Amendment
+from isoup.pipelines.runtime.kafka.admin import topic_configs
+from isoup.pipelines.runtime.kafka.cluster import Cluster
+from isoup.pipelines.runtime.kafka.topics import DAY, Stream, plan_topics
+from isoup.pipelines.runtime.log import Interrupted
+from isoup.pipelines.runtime.progress import last_progress
+from isoup.pipelines.runtime.reader import KafkaReader
+from isoup.pipelines.runtime.writer import KafkaWriter
+from isoup.pipelines.stages.contract import Output
+from isoup.producers.record import encode
+
+POLL_SECONDS = 0.2
+
+
+class Sender(NamedTuple):
+    """As much of an agent as a writer needs."""
+
+    stream: Stream
+    state_topic: str
+    name: str = "amend"
+
+
+def send(cluster: Cluster, reader: KafkaReader, stream: Stream, amendment: Amendment) -> dict[int, int]:
+    """In one transaction. Returns, by partition, an offset that a task has reached once it has applied it."""
+    partitions, value = range(reader.identify(stream.examples).partitions), encode({"amend": amendment})
+    agent: Any = Sender(stream, stream.examples)
+    try:
+        with closing(KafkaWriter(cluster, reader, agent, 0)) as writer:
+            writer.commit(Output(stream.examples, [(None, value)], (), partition) for partition in partitions)
+    except Interrupted as error:
+        raise UserError(
+            f"the amendment reached all partitions or none; it is safe to repeat: {error}"
+        ) from None
+    return dict(reader.ends(stream.examples, partitions, committed=False))
+
+
+def lagging(reader: KafkaReader, stream: Stream, offsets: dict[int, int]) -> Iterator[list[int]]:
+    """Again and again, the partitions whose learn task has yet to reach its offset, until there are none."""
+    topic = stream.state("learn")
+
+    def behind(partition: int) -> bool:
+        try:
+            progress = last_progress(
+                reader, topic, partition, reader.bounds(topic, partition, committed=True)
+            )
+        except Interrupted:
+            return True
+        return progress is None or progress.offset < offsets[partition]
+
+    waiting = [*offsets]
+    while waiting := [*filter(behind, waiting)]:
+        yield waiting
+        time.sleep(POLL_SECONDS)
+
+
+def remaining_copies(reader: KafkaReader, stream: Stream) -> Iterator[str]:
+    """Where an erased record, or what was said of it, is still to be found."""
+    names = [topic.name for topic in plan_topics(stream, 2)]
+    existing = reader.admin.list_topics(timeout=10).topics
+    for name, config in topic_configs(reader.admin, [name for name in names if name in existing]).items():
+        if name == stream.state("learn"):
+            yield f"{name}: in older snapshots, until Kafka compacts them, usually within hours"
+        elif config["cleanup.policy"] == "delete" and name != stream.metrics:
+            days = (int(config["retention.ms"]) + int(config["segment.ms"])) / DAY
+            lasting = int(config["retention.ms"]) < 0
+            yield f"{name}: {'for good' if lasting else f'for up to {days:g} days after it was written'}"
+    yield "your own topics, and model files that were saved before now: until you delete them"
