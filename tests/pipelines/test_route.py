@@ -71,11 +71,11 @@ def test_a_ticket_without_an_id_is_named_by_its_place_in_the_source():
 
 
 def test_a_reject_names_the_users_topic_and_is_counted():
-    driver = Driver(more=routes()).feed([ticket(1), None, b"x" * 3_000_000], topic="tickets", key=b"k").run()
-    tombstone, huge = driver.messages("rejected")
-    headers = dict(tombstone.headers)
-    assert b"tombstone" in headers.pop("reason")
-    assert (tombstone.key, tombstone.value) == (b"k", None)
+    driver = Driver(more=routes()).feed([ticket(1), b"{", b"x" * 3_000_000], topic="tickets", key=b"k").run()
+    broken, huge = driver.messages("rejected")
+    headers = dict(broken.headers)
+    assert b"not valid JSON" in headers.pop("reason")
+    assert (broken.key, broken.value) == (b"k", b"{")
     assert headers == {"topic": b"tickets", "partition": b"0", "offset": b"1"}
     assert dict(huge.headers)["length"] == b"3000000"
     assert counts(driver) == {"predicted": 1, "rejected": 2}

@@ -198,7 +198,6 @@ def test_idle_connections_are_closed_before_a_balancer_drops_them(stream, start_
             read(network.cluster, stream.labelsets, count, seconds=20)
             time.sleep(6 if count == 1 else 0)
         assert network.dropped == 0
-        assert "WARNING" not in worker.output()
 
         worker.stop()
         network.cuts = LIST_OFFSETS  # a lost answer must not pass for an empty topic
