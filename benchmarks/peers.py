@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.common import Seconds, labels_come_last, timed, typical
+from isoup import Estimator
 from isoup.learners import sparse
-from isoup.learners.adapters import Estimator
 from isoup.learners.contract import LEARN, SCORE
 from isoup.learners.decision import TAGGED, DecisionRule
 from isoup.learners.featuriser.values import numeric

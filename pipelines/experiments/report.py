@@ -124,7 +124,9 @@ def measure_section(tables: Tables, measure: str, pairs: pd.DataFrame) -> Sectio
     section = Section(measure, text, table, best)
     if isfinite(test.critical_difference):
         diagram = partial(pictures.rank_diagram, list(tables.contests[measure].columns), test)
-        text += " A bar joins learners that the Nemenyi test cannot tell apart."
+        text += (
+            " A bar joins learners that Nemenyi's test, which is stricter than a pair's, cannot tell apart."
+        )
         section = section._replace(picture=Picture(f"pictures/{measure}.svg", "Average ranks", diagram))
     if datasets < FEWEST_PAIRS:
         return section._replace(text=f"{text} Wilcoxon's test of a pair takes {FEWEST_PAIRS} datasets.")
