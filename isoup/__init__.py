@@ -4,15 +4,15 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from isoup.learners.adapters import Estimator
     from isoup.learners.conformance import check_learner
     from isoup.learners.evaluation.measures import merge
+    from isoup.library.estimator import Estimator
 
 __all__ = ["Estimator", "check_learner", "merge"]
 
 # Imported on first use, so that `isoup --help` does not wait for numba.
 _HOMES = {
-    "Estimator": "isoup.learners.adapters",
+    "Estimator": "isoup.library.estimator",
     "check_learner": "isoup.learners.conformance",
     "merge": "isoup.learners.evaluation.measures",
 }

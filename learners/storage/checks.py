@@ -49,7 +49,7 @@ def stored(
     """An array of the state, checked, as kernels take it: contiguous and writable."""
     require(name in state, f"{name} is missing")
     check_type(name, state[name], dtype, shape)
-    array = np.require(state[name], dtype, "CWA")
+    array = np.require(state[name], dtype, ("C", "W", "A"))
     check_range(name, array, low, high, nan)
     return array
 

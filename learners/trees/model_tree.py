@@ -66,7 +66,7 @@ class RegressionTree(TreeLearner):
         while start < len(batch.targets):
             stop = self.tables.call(outliers.screen, self.tables.arrays["extremes"], batch, start, spoilt)
             super()._take(batch, outcome._replace(scores=outcome.scores[:stop]), start)
-            for target in spoilt.nonzero()[0]:
+            for target in spoilt.nonzero()[0].tolist():
                 self.tables.clear("blocks", *divmod(target, LANES))
             start, spoilt[:] = stop, False
 

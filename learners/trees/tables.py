@@ -4,9 +4,7 @@ import mmap
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import reduce
 from math import inf, prod
-from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -84,7 +82,9 @@ def plain(dtype: Any, *axes: str, saved: bool = True) -> Table:
     """A table of one type, which may be a `Field` or a ready record type."""
     field = dtype if isinstance(dtype, Field) else Field(dtype)
     dtype = np.dtype(field.dtype)
-    fields = {(name,): Field(dtype[name]) for name in dtype.names} if dtype.names else {(): field}
+    fields: dict[Any, Field] = (
+        {(name,): Field(dtype[name]) for name in dtype.names} if dtype.names else {(): field}
+    )
     return Table(dtype, axes, saved, fields)
 
 
@@ -106,6 +106,10 @@ def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
 def _bytes(array: Array) -> Array:
     """A view with one more axis, which numpy copies much faster than records."""
     return array[..., None].view(np.uint8)
+
+
+def _field(records: Array, path: tuple[str, ...]) -> Array:
+    return _field(records[path[0]], path[1:]) if path else records
 
 
 @kernel
@@ -190,7 +194,7 @@ class Tables:
         """Forget one lane of one place, in every table whose last axis is `axis`."""
         for _, name, path, _ in self._stored_fields():
             if self.layout[name].axes[-1] == axis:
-                reduce(getitem, path, self[name])[..., place, lane] = 0
+                _field(self[name], path)[..., place, lane] = 0
 
     def nbytes(self, **sizes: int) -> int:
         """The memory in use, or what it would be with these sizes."""
@@ -209,7 +213,7 @@ class Tables:
 
     def state(self) -> State:
         """A view of each field, named like `nodes.left`."""
-        return {key: reduce(getitem, path, self[name]) for key, name, path, _ in self._stored_fields()}
+        return {key: _field(self[name], path) for key, name, path, _ in self._stored_fields()}
 
     def load(self, state: State, fixed: Iterable[str] = ("one",)) -> None:
         """Raises ValueError unless the arrays keep the layout, and the `fixed` axes their present sizes.
@@ -232,7 +236,7 @@ class Tables:
         for key, name, path, field in given:
             high = max(self.sizes[field.axis] - 1, 0) if field.axis else field.high
             check_range(key, state[key], field.low, high, field.nan)
-            reduce(getitem, path, self.arrays[name])[...] = state[key]
+            _field(self.arrays[name], path)[...] = state[key]
 
     def _stored_fields(self) -> Iterator[tuple[str, str, tuple[str, ...], Field]]:
         """Of each: its name in a state, its table, its path there, and what it may hold."""

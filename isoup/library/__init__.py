@@ -1,0 +1,1 @@
+"""Models in Python: `Estimator`, and the reading of what people pass to it."""
