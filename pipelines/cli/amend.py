@@ -128,9 +128,7 @@ def amend_stream(
         for partitions in lagging(reader, stream, send(cluster, reader, stream, amendment)):
             if time.monotonic() > impatient:
                 impatient = math.inf
-                say(
-                    f"Sent. Waiting for a worker to apply it to partitions {partitions}; it will also after Ctrl-C."
-                )
+                say(f"Sent. Waiting for a worker of partitions {partitions}; Ctrl-C does not take it back.")
         say(f"Amended stream {name}.")
         for place in remaining_copies(reader, stream) if amendment["erase"] else ():
             print(f"Copies may remain in {place}.")
@@ -165,9 +163,7 @@ def review(models: Iterable["Model"], amendment: Amendment, yes: bool, accept_lo
         if label not in known:
             raise UserError(f"there is no label {show(label)}")
     for old, new in amendment["rename"].items():
-        print(
-            f"{show(old)} {'is merged into' if new in known else 'becomes'} {show(new)}, also in later labels."
-        )
+        print(f"{show(old)} {'joins' if new in known else 'becomes'} {show(new)}, in later labels too.")
     for label in amendment["retire"]:
         print(f"{show(label)} is neither given nor learnt any more.")
     if costly and not accept_loss:

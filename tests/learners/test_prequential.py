@@ -6,77 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isoup.learners.arrays import pack, unpack
-from isoup.learners.conformance import run
-from isoup.learners.contract import SCORE
 from isoup.learners.errors import UserError
 from isoup.learners.evaluation.answering import labelsets, score_objects
-from isoup.learners.evaluation.scored import Scored
-from isoup.learners.evaluation.windows import Windows
 from isoup.learners.join.held import CLOCK_EXAMPLES
 from isoup.learners.label_table import MAX_LABELS
-from isoup.learners.model import Model
 from isoup.learners.prequential import Prequential
-from isoup.learners.rows import Row
 from isoup.learners.settings import HoldSettings, ModelSettings
-
-DAY = 86400
-SCHEMA = {"schema": {"labels": ["x", "y"]}}
-
-
-class Stream:
-    """The prequential loop and its windows, joined through scored records as on a topic."""
-
-    def __init__(self, window=1000, hold=None, **settings):
-        self.prequential = Prequential(Model(ModelSettings(**settings)), hold or HoldSettings())
-        self.windows = Windows(window)
-        self.offset = 0
-        self.answers, self.reports, self.refusals = [], [], {}
-
-    def send(self, *records, time=0.0):
-        events = [(self.offset + index, time, record) for index, record in enumerate(records)]
-        self.offset += len(events)
-        for whole in self.prequential.process(events):
-            self.refusals |= whole.refusals
-            for scored in map(Scored.from_bytes, whole.to_chunks(3000)):
-                rows = scored.predicted()
-                self.answers += zip(
-                    rows.ids, map(orjson.loads, score_objects(rows)), labelsets(rows), strict=True
-                )
-                self.reports += [report | {"seconds": 0} for report in self.windows.add(scored)]
-        return self
-
-    def restart(self):
-        self.prequential = Prequential.restore(unpack(pack(self.prequential.state())))
-        state, self.windows = unpack(pack(self.windows.state())), Windows(self.windows.size)
-        self.windows.load(state)
-
-    @property
-    def total(self):
-        return self.windows.preview()["total"]
-
-    @property
-    def counts(self):
-        return {name: count for name, count in self.total["counts"].items() if count and name != "untagged"}
-
-    @property
-    def warnings(self):
-        return [warning["code"] for warning in self.windows.preview()["warnings"]]
-
-    @property
-    def learnt(self):
-        """The scores of a copy of the model on a few probes."""
-        model = Model.restore(unpack(pack(self.prequential.model.state())))
-        probes = [Row({name: 1.0}, mode=SCORE) for name in ("a", "b=p", "c")]
-        return run(model, [Row({}, mode=SCORE, text="printer"), *probes]).tolist()
-
-
-def ticket(key, *labels, text="printer jam", **more):
-    return {"id": key, "text": text} | ({"labels": list(labels)} if labels else {}) | more
-
-
-def tags(key, *labels):
-    return {"id": key, "labels": list(labels)}
+from tests.fixtures.streams import DAY, SCHEMA, Stream, tags, ticket
 
 
 def test_a_new_label_is_absent_from_its_own_prediction_and_counts_as_missed():
@@ -245,6 +181,11 @@ records = st.one_of(
         {"id": ids, "features": features}, optional={"labels": labels, "hold": st.booleans()}
     ),
     st.fixed_dictionaries({"id": ids, "labels": labels}),
+    st.fixed_dictionaries(
+        {"id": ids, "add": st.just(["x", "v"])},
+        optional={"remove": st.just(["y"]), "reviewed": st.booleans()},
+    ),
+    st.sampled_from([{"amend": {"erase": ["1"]}}, {"amend": {"rename": {"w": "x"}, "retire": ["z"]}}]),
     st.sampled_from(["bad", SCHEMA, {"flush": True}]),
 )
 
