@@ -12,7 +12,7 @@ from isoup.learners.contract import State
 from isoup.learners.decision import PRECISION, no_traffic
 from isoup.learners.evaluation.scored import Scored, scored_steps
 from isoup.learners.explaining import reasons
-from isoup.learners.join import Join
+from isoup.learners.join.join import Join
 from isoup.learners.join.steps import AMENDED, FLUSH, PREDICTED, REJECTED, Event, Step
 from isoup.learners.label_table import TooManyLabelsError
 from isoup.learners.migration.stream import stream_from_v2

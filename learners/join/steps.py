@@ -1,6 +1,5 @@
 """What the join is given, and what it gives."""
 
-from collections.abc import Callable, Mapping, Sequence
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -9,8 +8,6 @@ from isoup.learners.rows import Row
 
 # A record's offset, its time in seconds, and the checked record with an id, or why it was rejected.
 Event = tuple[int, float, Record | str]
-# The records at some offsets of the input, without those that it no longer has.
-Fetch = Callable[[Sequence[int]], Mapping[int, Record]]
 
 # Flags: what became of a record. A schema has none.
 PREDICTED, LABELLED, LATE, CORRECTED, REPEATED, EARLY, REJECTED, FLUSH, DRIFT = (1 << bit for bit in range(9))

@@ -9,7 +9,8 @@ from isoup.learners import sparse
 from isoup.learners.arrays import from_array, nest, part, to_array
 from isoup.learners.contract import State
 from isoup.learners.decision import no_traffic
-from isoup.learners.join import digest_of, feedback
+from isoup.learners.join import feedback
+from isoup.learners.join.examples import digest_of
 from isoup.learners.join.held import Entry, Held, Shelf
 from isoup.learners.join.steps import key_of
 from isoup.learners.records import without_truth

@@ -66,7 +66,7 @@ class Learn(Stage):
         reasons: dict[int, str] = {}
         forwarded: dict[int, Output] = {}
         started, join = time.thread_time(), self.prequential.join
-        join.fetch = self._examples if self.fetch else None
+        join.examples.fetch = self._examples if self.fetch else None
         self.prequential.explains = self.settings.explain
         self.recent.add(messages)
         for scored in self.prequential.process(self._events(messages, forwarded)):
