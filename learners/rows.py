@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from struct import Struct
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from isoup.learners.records import Features, Truth
 
 # What was shown of a row is these records, best first, as bytes.
 SHOWN = np.dtype([("label", "u2"), ("decision", "u1"), ("score", "f4")])
+SHOWN_STRUCT = Struct("<HBf")
 KEPT_SCORES = 16  # of a row that waits for its labels, or twice as many as it was tagged with
 FEW = 64
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import orjson
 
 from isoup.learners.join.held import INLINE, Entry
-from isoup.learners.records import Record, has_content, without_truth
+from isoup.learners.records import Record, has_content
 
 # The records at some offsets of the input, without those that it no longer has.
 Fetch = Callable[[Sequence[int]], Mapping[int, Record]]
@@ -17,13 +17,10 @@ class Examples:
         self.fetch: Fetch | None = None  # without it, examples are held whole
         self._fetched: dict[int, Record] = {}
 
-    def located(self, entry: Entry, record: Record, offset: int) -> Entry:
-        """`entry`, for the example in this record."""
-        if self.fetch:
-            return entry._replace(offset=offset, digest=digest_of(record), content=b"")
-        return entry._replace(
-            offset=INLINE, digest=digest_of(record), content=orjson.dumps(without_truth(record))
-        )
+    def locate(self, entry: Entry, record: Record, offset: int) -> None:
+        """Let `entry` stand for the example in this record."""
+        entry.offset, entry.content = (offset, b"") if self.fetch else (INLINE, orjson.dumps(record))
+        entry.digest = digest_of(record)
 
     def prefetch(self, entries: Iterable[Entry | None]) -> None:
         """All at once, in place of those fetched before."""
@@ -38,9 +35,10 @@ class Examples:
         if entry.offset not in self._fetched and self.fetch:
             self._fetched |= self.fetch([entry.offset])
         record = self._fetched.get(entry.offset)
-        return without_truth(record) if record and has_content(record) and record["id"] == id else None
+        return record if record and has_content(record) and record["id"] == id else None
 
 
 def digest_of(record: Record) -> int:
-    content = record.get("features") or None, record.get("text") or None
-    return zlib.crc32(orjson.dumps(content, option=orjson.OPT_SORT_KEYS))
+    """Of its text and features, in whatever order these come."""
+    digest = zlib.crc32(record.get("text", "").encode())
+    return digest ^ zlib.crc32(orjson.dumps(record.get("features") or None, option=orjson.OPT_SORT_KEYS))

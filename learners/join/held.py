@@ -2,10 +2,9 @@
 
 import math
 from collections import OrderedDict
-from enum import IntEnum
+from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 from struct import Struct
-from typing import NamedTuple
 
 import numpy as np
 
@@ -22,14 +21,13 @@ CLOCK_EXAMPLES = (
 )
 
 
-class Shelf(IntEnum):
-    WAITING = 0  # an example and what was shown of it
-    EARLY = 1  # labels
-    SETTLED = 2  # an example and its labels, in case they are corrected
+# The shelves: an example and what was shown of it; labels; and both, in case the labels are corrected.
+WAITING, EARLY, SETTLED = SHELVES = range(3)
 
 
-class Entry(NamedTuple):
-    shelf: Shelf
+@dataclass(slots=True)
+class Entry:
+    shelf: int
     time: float
     offset: int = INLINE  # of the example in the input
     digest: int = 0  # of its content
@@ -39,19 +37,19 @@ class Entry(NamedTuple):
     shown: bytes = b""
 
 
-def packed(entry: Entry, reserved: int = 0) -> bytes:
-    """It costs `reserved` bytes for what is yet to be shown."""
-    _, time, offset, digest, with_content, feedback, content, shown = entry
-    cost = ENTRY_BYTES + len(feedback) + len(content) + len(shown) + reserved
-    header = HEADER.pack(time, cost, offset, digest, with_content, len(feedback), len(content))
-    return b"".join((header, feedback, content, shown))
-
-
-def unpacked(shelf: Shelf, data: bytes) -> Entry:
+def unpacked(shelf: int, data: bytes) -> Entry:
     time, _, offset, digest, with_content, feedback, content = HEADER.unpack_from(data)
-    second = HEADER.size + feedback
-    pieces = data[HEADER.size : second], data[second : second + content], data[second + content :]
-    return Entry(shelf, time, offset, digest, with_content, *pieces)
+    second, third = HEADER.size + feedback, HEADER.size + feedback + content
+    return Entry(
+        shelf,
+        time,
+        offset,
+        digest,
+        with_content,
+        data[HEADER.size : second],
+        data[second:third],
+        data[third:],
+    )
 
 
 class Held:
@@ -60,27 +58,36 @@ class Held:
     def __init__(self, settings: HoldSettings) -> None:
         self.max_age = settings.days * 86400
         self.max_bytes = settings.max_mb * 1e6
-        self.shelves: dict[Shelf, OrderedDict[int, bytes]] = {shelf: OrderedDict() for shelf in Shelf}
-        self.waiting, self.early, self.settled = self.shelves.values()
+        self.shelves: list[OrderedDict[int, bytes]] = [OrderedDict() for _ in SHELVES]
+        self.waiting, self.early, self.settled = self.shelves
         self.nbytes = 0
         self.aged = 0  # examples that waited in vain, since the caller last cleared this
         self.lost = 0  # likewise labels that did, and whatever found no room
         self.now, self._earliest, self._examples = -math.inf, math.inf, 0
 
     def find(self, key: int) -> Entry | None:
-        for shelf, entries in self.shelves.items():
-            if data := entries.get(key):
-                return unpacked(shelf, data)
-        return None
+        if key in self.waiting:
+            return unpacked(WAITING, self.waiting[key])
+        if key in self.settled:
+            return unpacked(SETTLED, self.settled[key])
+        return unpacked(EARLY, self.early[key]) if key in self.early else None
 
     def put(self, key: int, entry: Entry, reserved: int = 0) -> None:
-        """Add or replace an entry. Past the byte limit the oldest go, settled ones first."""
+        """Add or replace an entry, with `reserved` bytes for what is yet to be shown.
+
+        Past the byte limit the oldest go, settled ones first.
+        """
         self.remove(key)
-        data = packed(entry if entry.time >= self.now else entry._replace(time=self.now), reserved)
-        if (cost := STAMP.unpack_from(data)[1]) > self.max_bytes:
-            self.lost += entry.shelf is not Shelf.SETTLED
+        feedback, content, time = entry.feedback, entry.content, max(entry.time, self.now)
+        rest = feedback + content + entry.shown
+        cost = ENTRY_BYTES + len(rest) + reserved
+        if cost > self.max_bytes:
+            self.lost += entry.shelf != SETTLED
             return
-        self.shelves[entry.shelf][key] = data
+        header = HEADER.pack(
+            time, cost, entry.offset, entry.digest, entry.with_content, len(feedback), len(content)
+        )
+        self.shelves[entry.shelf][key] = header + rest
         self.nbytes += cost
         while self.nbytes > self.max_bytes:
             self.lost += not self.settled
@@ -94,27 +101,27 @@ class Held:
                 entries[key] += shown
 
     def remove(self, key: int) -> None:
-        for entries in self.shelves.values():
-            if data := entries.pop(key, None):
-                self.nbytes -= STAMP.unpack_from(data)[1]
+        for entries in self.shelves:
+            if key in entries:
+                self.nbytes -= STAMP.unpack_from(entries.pop(key))[1]
 
     def tick(self, time: float) -> None:
         """Note an example's time. Labels may come from a topic of their own, so theirs does not count."""
         self._earliest, self._examples = min(self._earliest, time), self._examples + 1
         if self._examples == CLOCK_EXAMPLES:
             self.now, self._earliest, self._examples = self._earliest, math.inf, 0
-            for shelf in Shelf:
+            for shelf in SHELVES:
                 self._expire(shelf)
 
-    def _expire(self, shelf: Shelf) -> None:
+    def _expire(self, shelf: int) -> None:
         entries, moves = self.shelves[shelf], CLOCK_EXAMPLES
         while entries and moves:
             key, data = next(iter(entries.items()))
             age = self.now - STAMP.unpack_from(data)[0]
             if age > self.max_age:
                 self.remove(key)
-                self.aged += shelf is Shelf.WAITING
-                self.lost += shelf is Shelf.EARLY
+                self.aged += shelf == WAITING
+                self.lost += shelf == EARLY
             elif age < -self.max_age:  # a wrong clock must not hold up those behind it
                 entries.move_to_end(key)
                 moves -= 1
@@ -122,7 +129,7 @@ class Held:
                 return
 
     def state(self) -> State:
-        shelves = self.shelves.values()
+        shelves = self.shelves
         values = [*chain.from_iterable(map(OrderedDict.values, shelves))]
         data = bytearray()
         for start in range(0, len(values), 10_000):  # joining all at once would take as much again
@@ -138,7 +145,7 @@ class Held:
     def load(self, state: State) -> None:
         data, ends = state["entries"].data, pointers(state["lengths"]).data
         entries = zip(state["keys"].data, (bytes(data[a:b]) for a, b in pairwise(ends)), strict=True)
-        for shelf, count in zip(self.shelves.values(), state["counts"].tolist(), strict=True):
+        for shelf, count in zip(self.shelves, state["counts"].tolist(), strict=True):
             shelf.update(islice(entries, count))
             self.nbytes += sum(STAMP.unpack_from(value)[1] for value in shelf.values())
         self.now, self._earliest, examples = state["clock"].tolist()

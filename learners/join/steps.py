@@ -1,7 +1,8 @@
 """What the join is given, and what it gives."""
 
-from hashlib import blake2b
 from typing import Any, NamedTuple
+
+from xxhash import xxh3_64_intdigest
 
 from isoup.learners.records import Record
 from isoup.learners.rows import Row
@@ -35,4 +36,4 @@ class Step(NamedTuple):
 
 
 def key_of(id: str) -> int:
-    return int.from_bytes(blake2b(id.encode(), digest_size=8).digest()) >> 64 - KEY_BITS
+    return xxh3_64_intdigest(id.encode()) >> 64 - KEY_BITS

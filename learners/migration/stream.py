@@ -1,5 +1,6 @@
 """A stream's own state in release 0.1.0: held examples, metrics totals and scored records."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +12,7 @@ from isoup.learners.contract import State
 from isoup.learners.decision import no_traffic
 from isoup.learners.join import feedback
 from isoup.learners.join.examples import digest_of
-from isoup.learners.join.held import Entry, Held, Shelf
+from isoup.learners.join.held import EARLY, SETTLED, SHELVES, Entry, Held
 from isoup.learners.join.steps import key_of
 from isoup.learners.records import without_truth
 from isoup.learners.rows import SHOWN
@@ -30,20 +31,20 @@ def stream_from_v2(state: State) -> State:
     data, times = old["bytes"].tobytes(), iter(old["times"].tolist())
     pieces = (data[start:stop] for start, stop in pairwise(old["ends"].tolist()))
     held = Held(HoldSettings(max_mb=np.inf))
-    for shelf, ids in zip(Shelf, from_array(old["ids"]), strict=True):
+    for shelf, ids in zip(SHELVES, from_array(old["ids"]), strict=True):
         for id in ids:
             entry = entry_from_v2(shelf, next(times), next(pieces))
-            held.put(key_of(id), entry._replace(shown=shown_from_v2(next(pieces), notes)))
+            held.put(key_of(id), replace(entry, shown=shown_from_v2(next(pieces), notes)))
     about["hold"]["max_mb"] = max(about["hold"]["max_mb"], held.nbytes / 1e6)
-    join = {"about": to_array({"trust": {}, "follows": 0, "asked": []})} | nest("held", held.state())
+    join = {"about": to_array({"trust": {}, "follows": 0, "asked": [0, 0]})} | nest("held", held.state())
     return {"about": to_array(about), "traffic": no_traffic(), **nest("join", join)}
 
 
-def entry_from_v2(shelf: Shelf, time: float, content: bytes) -> Entry:
-    if shelf is Shelf.EARLY:
+def entry_from_v2(shelf: int, time: float, content: bytes) -> Entry:
+    if shelf == EARLY:
         return Entry(shelf, time, feedback=b"[%b]" % content)
     record = orjson.loads(content)
-    given = orjson.dumps(feedback.revised({}, record, feedback.Labelset())) * (shelf is Shelf.SETTLED)
+    given = orjson.dumps(feedback.revised({}, record, feedback.Labelset())) * (shelf == SETTLED)
     return Entry(
         shelf, time, digest=digest_of(record), feedback=given, content=orjson.dumps(without_truth(record))
     )
@@ -55,7 +56,7 @@ def shown_from_v2(prediction: bytes, notes: int) -> bytes:
     shown = np.zeros(count, SHOWN)
     shown["label"], shown["score"] = np.arange(count), np.frombuffer(prediction, np.float32, count)
     shown["decision"] = np.frombuffer(prediction, np.uint8, count, len(prediction) - count)
-    return shown.tobytes()
+    return shown[np.lexsort((-shown["score"], shown["decision"] == 0))].tobytes()
 
 
 def windows_from_v1(state: State, sums: int, signs: State) -> State:
