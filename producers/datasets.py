@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from isoup.learners.errors import UserError
@@ -34,12 +35,17 @@ class Dataset:
             raise UserError(f"{self.name} has real targets; add --task regression")
         return Reading(task, labels=self.label_count)
 
+    def paths(self, data_dir: Path | None) -> list[Path]:
+        """Each file's place: in the folder, unless only a folder inside it has the file."""
+        folder = data_dir or default_dir()
+        return [next(chain(folder.glob(name), folder.glob(f"*/{name}")), folder / name) for name in self.files]
+
     def is_in(self, data_dir: Path | None) -> bool:
-        return all(((data_dir or default_dir()) / name).is_file() for name in self.files)
+        return all(map(Path.is_file, self.paths(data_dir)))
 
     def fetch(self, data_dir: Path | None, announce: Callable[[str], None] = lambda _: None) -> list[Path]:
-        """The paths of the ARFF files, downloading those that are absent. No file is ever replaced."""
-        paths = [(data_dir or default_dir()) / name for name in self.files]
+        """The paths of the data files, downloading those that are absent. No file is ever replaced."""
+        paths = self.paths(data_dir)
         for path, checksum in zip(paths, self.files.values(), strict=True):
             if not path.exists():
                 announce(f"Downloading {path.name} to {path.parent}. Credit: {self.credit}.")

@@ -51,17 +51,20 @@ def decode(value: bytes | None) -> Any:
         raise BadRecord(f"not valid JSON: {error.msg} at character {error.pos}") from None
 
 
-def encode(record: Record) -> bytes:
+def encode(record: Record, limit: int = MAX_BYTES) -> bytes:
     """The JSON of a checked record, unless it is too large."""
-    value = orjson.dumps(record)
-    check_size(value)
+    try:
+        value = orjson.dumps(record)
+    except orjson.JSONEncodeError as error:
+        raise BadRecord(f"not valid JSON: {error}") from None
+    check_size(value, limit)
     return value
 
 
 def admit(row: Any, task: Task) -> Record:
     """A file's row as a record that `parse` will accept once it has its id."""
     record = check(row, task)
-    check_size(orjson.dumps(record), MAX_BYTES - ID_ROOM)
+    encode(record, MAX_BYTES - ID_ROOM)
     return record
 
 
@@ -245,6 +248,8 @@ def check_labels(labels: Any) -> list[str] | dict[str, bool]:
         if len(labels) == 1:
             return [as_label(labels[0])]
         check_count(labels, MAX_LABELS, "labels")
+        if is_vector(labels):
+            return [str(place) for place, flag in enumerate(labels) if flag]
         return list({as_label(label): None for label in labels})
     if type(labels) is not dict:
         return [as_label(labels)]
@@ -253,6 +258,11 @@ def check_labels(labels: Any) -> list[str] | dict[str, bool]:
         if state not in (True, False, None):
             raise BadRecord(f"label {show(name)} must be true, false or null")
     return {as_label(name): bool(state) for name, state in labels.items() if state is not None}
+
+
+def is_vector(labels: list[Any]) -> bool:
+    """Whether a list is of 0 and 1, and repeats one, as a list of names would not."""
+    return all(label in (0, 1) for label in labels) and len(set(labels)) < len(labels)
 
 
 def check_targets(targets: Any) -> dict[str, float]:
@@ -296,6 +306,8 @@ def schema_records(schema: Schema) -> Iterator[Record]:
     if described := schema.get("descriptions"):
         whole["descriptions"] = {label: described[label] for label in labels if label in described}
     few = len(labels) <= MAX_LABELS and len(features) <= MAX_FEATURES
+    if "fields" in schema:
+        whole["fields"] = schema["fields"]
     if few and len(orjson.dumps({"schema": whole})) <= MAX_BYTES:
         yield {"schema": whole}
         return

@@ -12,8 +12,8 @@ import orjson
 
 from isoup.learners.errors import UserError
 from isoup.learners.records import Record, has_content
-from isoup.producers.formats import Reader, open_reader
-from isoup.producers.reading import Reading
+from isoup.producers.formats import open_reader
+from isoup.producers.reading import Reader, Reading
 from isoup.producers.record import MAX_NAME, schema_records
 from isoup.producers.textfile import plain_name
 
@@ -96,6 +96,7 @@ class Source:
                     yield {"id": f"{base + number}", **row}
                 else:  # so that a late label finds the example of its own lap
                     yield {**row, "id": f"{row['id'][: MAX_NAME - 20]}#{self.laps + 1}"} if self.laps else row
+            self.reader.finish()
             base += len(stored) or self.taken
         self.laps = self.selection.repeat
 

@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import zlib
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,15 +36,49 @@ def require_utf8(text: str) -> str:
     return text
 
 
-class TextFile:
-    """Either `lines` or `blocks` goes through the file, once. Undecodable bytes are kept as they are."""
+class File(ABC):
+    """How far a file has been read."""
+
+    unit = "line"
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.line = 0
+
+    @property
+    @abstractmethod
+    def progress(self) -> float:
+        """From 0 to 1; safe to read from another thread."""
+
+    def error(self, reason: str, line: int | None = None) -> UserError:
+        """At `line`, which is by default the one read last; 0 is the file as a whole."""
+        line = self.line if line is None else line
+        return UserError(f"{self.path}, {self.unit} {line}: {reason}" if line else f"{self.path}: {reason}")
+
+    @contextmanager
+    def blame(self, line: int | None = None) -> Iterator[None]:
+        """Turn a `BadRecord` into an `error`."""
+        try:
+            yield
+        except BadRecord as reason:
+            raise self.error(str(reason), line) from None
+
+
+class TextFile(File):
+    """One of `lines`, `pieces` and `blocks` goes through it, once. Undecodable bytes are kept as they are."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
         self._raw: io.BufferedReader | None = None
         self._size = 0  # 0 for a pipe
         self.lines = self.read()
+
+    @property
+    def progress(self) -> float:
+        try:
+            return min(self._raw.tell() / self._size, 1.0) if self._raw and self._size else 0.0
+        except ValueError:  # it is closed
+            return 1.0
 
     def read(self) -> Iterator[str]:
         with self._opened() as text:
@@ -52,6 +87,12 @@ class TextFile:
                 if len(line) > MAX_LINE:
                     raise self.error(TOO_LONG)
                 yield line
+
+    def pieces(self) -> Iterator[str]:
+        """The lines, long ones in parts. The caller counts them in `line`."""
+        with self._opened() as text:
+            while piece := text.readline(16 * BLOCK):
+                yield piece
 
     def blocks(self) -> Iterator[bytes]:
         """Whole lines, each with its line break. The caller counts them in `line`."""
@@ -62,14 +103,6 @@ class TextFile:
                 if len(block) - whole > MAX_LINE:
                     raise self.error(TOO_LONG, self.line + block.count("\n", 0, whole) + 1)
                 yield (block if block[-1] == "\n" else block + "\n").encode(errors="surrogateescape")
-
-    @property
-    def progress(self) -> float:
-        """From 0 to 1; safe to read from another thread."""
-        try:
-            return min(self._raw.tell() / self._size, 1.0) if self._raw and self._size else 0.0
-        except ValueError:  # it is closed
-            return 1.0
 
     @contextmanager
     def _opened(self) -> Iterator[io.TextIOWrapper]:
@@ -82,16 +115,3 @@ class TextFile:
                     yield text
                 except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
                     raise self.error(f"the file is damaged: {error}", self.line + 1) from None
-
-    def error(self, reason: str, line: int | None = None) -> UserError:
-        """At `line`, which is by default the one read last; 0 is the file as a whole."""
-        line = self.line if line is None else line
-        return UserError(f"{self.path}, line {line}: {reason}" if line else f"{self.path}: {reason}")
-
-    @contextmanager
-    def blame(self, line: int | None = None) -> Iterator[None]:
-        """Turn a `BadRecord` into an `error`."""
-        try:
-            yield
-        except BadRecord as reason:
-            raise self.error(str(reason), line) from None

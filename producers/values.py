@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import datetime
 
+from isoup.learners.spelling import epoch_seconds
 from isoup.producers.record import BadRecord, show
 
-MISSING = frozenset(("", "?", "-", "na", "n/a", "#n/a", "nan", "null", "\\n"))
 TRUTH = dict.fromkeys(("1", "true", "t", "yes", "y"), True) | dict.fromkeys(
     ("0", "-1", "false", "f", "no", "n"), False
 )
@@ -29,13 +29,6 @@ def number(text: str) -> float | None:
     if value != value:
         return None
     return int(value) if value.is_integer() and abs(value) < 2**53 and "." not in text else value
-
-
-def truth(text: str) -> bool:
-    try:
-        return TRUTH[text if text in TRUTH else re.sub(r"[.,]0+$", "", text.lower())]
-    except KeyError:
-        raise BadRecord(f"{show(text)} is neither 0 nor 1 (real targets need --task regression)") from None
 
 
 def iso_date(text: str) -> float:
@@ -65,7 +58,3 @@ def java_date(pattern: str) -> Callable[[str], float]:
             raise BadRecord(f"{show(text)} is not a date of the form {show(pattern)}") from None
 
     return read
-
-
-def epoch_seconds(moment: datetime) -> float:
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()

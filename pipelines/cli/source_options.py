@@ -11,12 +11,15 @@ from isoup.learners.errors import UserError
 from isoup.learners.settings import Task
 from isoup.pipelines.cli.terminal import say
 from isoup.producers.fields import KEY, EmptyLabels, Mapping
+from isoup.producers.label_values import LabelValues
 from isoup.producers.reading import FileFormat, Reading
 
 if TYPE_CHECKING:
     from isoup.producers.source import Source
 
-FILE_HELP = "An ARFF, CSV or JSON Lines file (also .gz, .bz2, .xz), or a name from `isoup datasets`."
+FILE_HELP = (
+    "ARFF, CSV, JSON, Parquet, fastText or LIBSVM (also .gz, .bz2, .xz), or a name from `isoup datasets`."
+)
 FileArgument = Annotated[str, typer.Argument(metavar="FILE", help=FILE_HELP)]
 TaskOption = Annotated[Task, typer.Option(help="Whether the rows have labels or real targets.")]
 
@@ -47,7 +50,7 @@ class FieldOptions:
         field_option(
             metavar="PATH",
             show_default="labels",
-            help="The labels. Repeat it for one 0/1 field a label, or one field a target.",
+            help="The labels. Repeat it for fields of one label, one 0/1 flag or one target each.",
         ),
     ] = None
     label_separator: Annotated[
@@ -55,7 +58,14 @@ class FieldOptions:
         field_option(
             metavar="CHARS",
             show_default=",;| in CSV; none in JSON",
-            help="What parts the labels in a string.",
+            help="What parts the labels in a string; '' for nothing.",
+        ),
+    ] = None
+    label_values: Annotated[
+        LabelValues | None,
+        field_option(
+            show_default="as the values show",
+            help="Whether they are names, flags (1, 0, and -1 for unknown) or signs (1 and -1).",
         ),
     ] = None
     empty_labels: Annotated[
@@ -74,17 +84,29 @@ class FieldOptions:
     reviewed_field: Annotated[
         str | None, field_option(metavar="PATH", help="Set when a person has checked the whole labelset.")
     ] = None
+    keep_field: Annotated[
+        list[str] | None,
+        field_option(metavar="PATH", help="Copied into the labelset, under fields. Repeatable."),
+    ] = None
 
     def mapping(self) -> Mapping:
-        paths = (self.text_field, self.feature_field, self.labels_field)
-        texts, features, labels = (tuple(dict.fromkeys(given or ())) for given in paths)
+        paths = (self.text_field, self.feature_field, self.labels_field, self.keep_field)
+        texts, features, labels, keep = (tuple(dict.fromkeys(given or ())) for given in paths)
         edits = self.add_field, self.remove_field, self.reviewed_field
         for path in (*labels, *filter(None, edits)):
             for other in texts + features:
                 if f"{path}.".startswith(f"{other}.") or other.startswith(f"{path}."):
                     raise UserError(f"the field {other!r} would show the model the labels in {path!r}")
         return Mapping(
-            self.id_field, texts, features, labels, self.label_separator, self.empty_labels, *edits
+            self.id_field,
+            texts,
+            features,
+            labels,
+            self.label_separator,
+            self.empty_labels,
+            *edits,
+            self.label_values,
+            keep,
         )
 
 
@@ -114,13 +136,16 @@ class SourceOptions(FieldOptions):
     file_format: Annotated[
         FileFormat | None, file_option(show_default="by the suffix", help="The format of FILE.")
     ] = None
+    header: Annotated[
+        str | None, file_option(metavar="NAME,NAME", help="The columns of a CSV file that has no header.")
+    ] = None
     decimal: Annotated[
         Literal[".", ","] | None,
         file_option(show_default="as the first rows show", help="CSV's decimal mark."),
     ] = None
     date_format: Annotated[
         str | None,
-        file_option(metavar="FORMAT", show_default="as the first rows show", help="CSV's dates: %d/%m/%Y."),
+        file_option(metavar="FORMAT", show_default="as the first rows show", help="Its dates: %d/%m/%Y."),
     ] = None
     data_dir: DataDir = None
 
@@ -135,7 +160,15 @@ class SourceOptions(FieldOptions):
         if not Path(file).is_file() and (dataset := named(str(file))):
             reading, paths = dataset.reading(task), dataset.fetch(self.data_dir, announce=say)
             return Source(paths, reading, selection, first_id, dataset.name)
+        header = tuple(name.strip() for name in self.header.split(",")) if self.header else ()
         reading = Reading(
-            task, self.mapping(), self.labels, self.file_format, self.decimal, self.date_format, labelled
+            task,
+            self.mapping(),
+            self.labels,
+            self.file_format,
+            self.decimal,
+            self.date_format,
+            labelled,
+            header,
         )
         return Source([Path(file)], reading, selection, first_id)

@@ -5,13 +5,14 @@ from itertools import chain
 from pathlib import Path
 
 from isoup.learners.label_names import plain_label
-from isoup.learners.records import Record, Schema
+from isoup.learners.records import Record
 from isoup.learners.settings import Task
 from isoup.producers.arff.columns import feature_column, label_column
 from isoup.producers.arff.header import Header, Kind, read_header
 from isoup.producers.arff.labels import Hierarchy, find_labels
 from isoup.producers.arff.rows import Cells, Rows
 from isoup.producers.arff.tokens import Cursor
+from isoup.producers.reading import Reader
 from isoup.producers.record import MAX_BYTES, MAX_FEATURES, MAX_LABELS, MAX_NAME, BadRecord, admit, show
 from isoup.producers.textfile import TextFile
 
@@ -19,15 +20,15 @@ CHARACTER_BYTES = 6  # at most, in JSON
 NUMBER_BYTES = 32  # at most, with the punctuation around it and its name
 
 
-class ArffReader:
+class ArffReader(Reader):
     """Reads the header at once, and the rows when iterated. `labels` is the value of --labels."""
 
     def __init__(self, path: Path, task: Task = Task.CLASSIFICATION, labels: str | None = None) -> None:
-        self.file = TextFile(path)
+        super().__init__(file := TextFile(path))
         self.task = task
-        self.cursor = Cursor(self.file)
+        self.cursor = Cursor(file)
         header = read_header(self.cursor)
-        parents = find_labels(self.file, header, labels)
+        parents = find_labels(file, header, labels)
         self.labels = list(parents)
         self.parents = {label: parent for label, parent in parents.items() if parent}
         self.hierarchy: Hierarchy | None = None
@@ -49,7 +50,7 @@ class ArffReader:
                 raise self.file.error(str(reason), attribute.line) from None
         names = list(self.hierarchy.order) if self.hierarchy else self.labels
         tidy = all(name == plain_label(name) for name in names)  # if not, the checks tidy them
-        self.schema: Schema = {"labels": [*dict.fromkeys(map(plain_label, names))], "features": features}
+        self.schema = {"labels": [*dict.fromkeys(map(plain_label, names))], "features": features}
         self.room = -1 if self.texts or not tidy else room_for_features(header, names)
 
     def __iter__(self) -> Iterator[Record]:

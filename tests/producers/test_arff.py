@@ -238,14 +238,16 @@ def test_a_row_of_numbers_may_be_too_large_by_its_names(rows_of):
 
 
 def test_memory_does_not_grow_with_the_rows(tmp_path):
-    GeneratedStream(Shape(rows=60_000, features=50)).write(tmp_path / "a.arff")
-    next(iter(ArffReader(tmp_path / "a.arff")))  # loads the kernels
-    tracemalloc.start()
-    rows = sum(1 for _ in ArffReader(tmp_path / "a.arff"))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert rows == 60_000
-    assert peak < 2_000_000 < (tmp_path / "a.arff").stat().st_size
+    def peak(rows):
+        GeneratedStream(Shape(rows=rows, features=50)).write(tmp_path / "a.arff")
+        next(iter(ArffReader(tmp_path / "a.arff")))  # loads the kernels
+        tracemalloc.start()
+        assert sum(1 for _ in ArffReader(tmp_path / "a.arff")) == rows
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(60_000) < 1.05 * peak(20_000) < 2_000_000
 
 
 NAMES = st.text("ab ,{}%'\"\\?\t\n@é\x0b", min_size=1, max_size=4)

@@ -16,7 +16,7 @@ CONTENT = b"@relation r\n@attribute x real\n@attribute a {0,1}\n@data\n2,1\n"
 CARDINALITY = {
     "20ng": 1.029, "enron": 3.378, "imdb": 2.0, "ohsumed": 1.663, "slashdot": 1.181, "tmc": 2.158,
     "cal500": 26.044, "emotions": 1.868, "yeast": 4.237, "birds": 1.014, "scene": 1.074,
-    "water-quality": 5.073, "chd49": 2.58, "imclef07a": 3.0, "enb": 2, "wq": 14,
+    "water-quality": 5.073, "chd49": 2.58, "imclef07a": 3.0, "enb": 2, "wq": 14, "cooking": 2.307,
 }  # fmt: skip
 
 

@@ -99,6 +99,93 @@ def test_a_reviewed_ticket_with_no_tags_has_none():
     assert example(mapping, {"id": 1, "text": "t", "labels": [], "done": False})["cleared"]
 
 
+ROW = {"id": 1, "body": "two words", "tags": "{a,b}"}
+
+
+@pytest.mark.parametrize(
+    ("prefix", "value"),
+    [
+        *((prefix, {"schema": {}, "payload": ROW}) for prefix in ("", "payload.")),
+        *((prefix, {"op": "u", "before": None, "after": ROW}) for prefix in ("", "after.")),
+        *(
+            (prefix, {"schema": None, "payload": {"op": "r", "after": orjson.dumps(ROW).decode()}})
+            for prefix in ("", "after.", "payload.after.")
+        ),
+    ],
+)
+def test_paths_may_start_at_the_row_or_at_its_envelope(prefix, value):
+    mapping = Mapping(f"{prefix}id", (f"{prefix}body",), (), (f"{prefix}tags",))
+    assert example(mapping, value) == {"id": "1", "text": "two words", "labels": ["a", "b"]}
+    assert label(mapping, value) == {"id": "1", "labels": ["a", "b"]}
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        None,
+        {"schema": None, "payload": None},
+        {"op": "d", "before": ROW, "after": None},
+        {"schema": {}, "payload": {"op": "t", "ts_ms": 1}},
+        ROW | {"__deleted": "true"},
+    ],
+)
+def test_a_delete_tells_nothing(value):
+    mapping = Mapping(texts=("body",), labels=("tags",))
+    assert example(mapping, value) is label(mapping, value) is None
+    assert mapping.example(b"1", None, Task.CLASSIFICATION) is None
+
+
+def test_an_unchanged_column_leaves_the_held_version_in_place():
+    mapping, unchanged = Mapping(texts=("subject", "body"), labels=("tags",)), "__debezium_unavailable_value"
+    row = {"id": 1, "subject": "s", "body": unchanged}
+    assert example(mapping, row | {"tags": ["a"]}) == {"id": "1", "labels": ["a"]}
+    assert example(mapping, row | {"tags": []}) == {"id": "1", "cleared": True}
+    assert example(mapping, row | {"tags": None}) is None
+    assert example(mapping, row | {"body": "b", "tags": [unchanged]}) == {"id": "1", "text": "s\nb"}
+
+
+@pytest.mark.parametrize(
+    ("path", "key"),
+    [
+        ("@key", b'{"no": 7}'),
+        ("@key", b'{"schema": {}, "payload": {"no": 7}}'),
+        ("@key.b", b'{"a": 1, "b": 7}'),
+    ],
+)
+def test_a_structured_key_gives_its_field(path, key):
+    assert example(Mapping(path), {"text": "t"}, key)["id"] == "7"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"blocks": [{"key": "k", "text": "Saving fails"}, {"text": "again"}], "entityMap": {}},
+        {
+            "ops": [
+                {"insert": "Sav"},
+                {"insert": "ing fails\n", "attributes": {"bold": True}},
+                {"insert": "again"},
+            ]
+        },
+        [
+            {"type": "p", "children": [{"text": "Sav"}, {"text": "ing fails"}]},
+            {"children": [{"text": "again"}]},
+        ],
+        [{"role": "user", "content": "Saving fails"}, {"role": "user", "content": "again"}],
+        '{"type": "doc", "content": [{"type": "text", "text": "Saving fails"}, {"type": "hardBreak"},'
+        '{"type": "text", "text": "again", "marks": [{"attrs": {"value": "red"}}]}]}',
+    ],
+)
+def test_rich_text_gives_its_words(body):
+    assert example(Mapping(texts=("body",)), {"body": body})["text"].split() == ["Saving", "fails", "again"]
+
+
+def test_kept_fields_are_copied_as_they_are():
+    document = {"text": "t", "user": {"no": "007", "teams": [1]}, "due": None}
+    kept = example(Mapping(keep=("user.no", "user.teams", "due", "absent")), document)["fields"]
+    assert kept == {"user.no": "007", "user.teams": [1], "due": None}
+
+
 def test_the_labels_topic_gives_labels_alone():
     late = {"id": "1", "labels": ["x"]}
     assert label(TICKETS, {"ticket": {"id": 1, "body": "again"}, "tags": ["x"]}) == late

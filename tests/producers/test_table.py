@@ -49,7 +49,7 @@ def test_without_options_columns_take_their_roles_by_name_and_content(rows_of):
     text += "b,,roots are wet,n/a,7,false,y\n"
     assert rows_of("a.csv", text) == [
         {"id": "a", "features": {"pot": "clay", "on": 1}, "text": "hi\nleaves turn pale", "labels": ["x"]},
-        {"id": "b", "features": {"size": None, "pot": 7}, "text": "\nroots are wet", "labels": ["y"]},
+        {"id": "b", "features": {"size": None, "pot": 7}, "text": "roots are wet", "labels": ["y"]},
     ]
 
 
@@ -89,6 +89,9 @@ def test_a_file_to_predict_may_lack_its_labels(rows_of):
         (["1/2/70 12:00 AM", "1/13/70 3:15 PM"], {}),
         (["2-Jan-70"], {}),
         (["January 2, 1970"], {}),
+        (["Jan/02/1970"], {}),
+        (["1970/Jan/02 00:00"], {}),
+        (["Fri, 02 Jan 1970 01:00:00 +0100"], {}),
         (["02.01.1970"], {"date_format": "%d.%m.%Y"}),
     ],
 )
@@ -153,3 +156,24 @@ def test_an_absurdly_wide_table_is_refused_before_its_columns_are_studied(
 def test_a_wide_table_of_zeros_is_read(rows_of):
     text = ",".join(f"c{i}" for i in range(60_000)) + "\n" + "0," * 59_999 + "2\n"
     assert rows_of("a.csv", text) == [{"id": "0", "features": {"c59999": 2}}]
+
+
+def test_tabs_may_have_quotes_of_either_habit(rows_of):
+    text = (
+        'labels\ttext\na\t"Open quote\nb\t"two\n\nlines ""here"""\nc\t"tab\tinside"\nd\t"Iron" age\ne\t12"\n'
+    )
+    texts = ['"Open quote', 'two\n\nlines "here"', "tab\tinside", '"Iron" age', '12"']
+    assert [row["text"] for row in rows_of("a.tsv", text)] == texts
+
+
+@pytest.mark.parametrize("text", ["It rained all day,joy\nWe won at last,joy\n", "red,1,x\nblue,1,y\n"])
+def test_a_table_without_a_header_needs_its_names(rows_of, text):
+    with pytest.raises(UserError, match="--header"):
+        rows_of("a.csv", text)
+    header = "text,labels" if " " in text else "text,size,labels"
+    assert rows_of("a.csv", text, header=header)[0]["text"] == text.partition(",")[0]
+
+
+def test_columns_that_pandas_numbered_are_all_labels(rows_of):
+    rows = rows_of("a.csv", 'text,Labels,Labels.1\nt,"Home, garden",b\n')
+    assert rows == [{"id": "0", "features": {}, "text": "t", "labels": ["Home, garden", "b"]}]
