@@ -24,7 +24,7 @@ with atheris.instrument_imports(
     from isoup.producers.reading import FileFormat, Reading
     from isoup.producers.record import encode, parse
     from isoup.producers.source import Source
-    from isoup.producers.table import CsvReader  # noqa: F401 (to be instrumented)
+    from isoup.producers.table.reader import CsvReader  # noqa: F401 (to be instrumented)
 
 CASES = Path(__file__).parent.parent / "tests" / "producers" / "arff-cases"
 TABLE = b'id;text;sown;size;labels;b\n1;"a ""b""";19.03.2031 8:15;1.234,5 %;x|y;0\n2;c;2031-03-09;(7);1;x\n'

@@ -38,7 +38,9 @@ class Dataset:
     def paths(self, data_dir: Path | None) -> list[Path]:
         """Each file's place: in the folder, unless only a folder inside it has the file."""
         folder = data_dir or default_dir()
-        return [next(chain(folder.glob(name), folder.glob(f"*/{name}")), folder / name) for name in self.files]
+        return [
+            next(chain(folder.glob(name), folder.glob(f"*/{name}")), folder / name) for name in self.files
+        ]
 
     def is_in(self, data_dir: Path | None) -> bool:
         return all(map(Path.is_file, self.paths(data_dir)))

@@ -29,7 +29,7 @@ class DocumentReader(Reader):
 
     def __init__(self, file: File, documents: Iterator[Any], reading: Reading) -> None:
         super().__init__(file)
-        self.task, self.mapping = reading.task, reading.mapping
+        self.task, self.mapping, self.labelled = reading.task, reading.mapping, reading.labelled
         mapping = reading.mapping
         options = mapping.empty_labels or mapping.separator
         self.given = not mapping.inherited.issuperset(mapping.paths) or bool(
@@ -46,7 +46,8 @@ class DocumentReader(Reader):
         with file.blame(0):
             self.judged = self.judge_labels(rows) if reading.labelled else mapping
             self.dates = self.judge_dates(rows, reading)
-        self.spelling = {"days": {name: dates.day for name, dates in self.dates.items() if dates.day}}
+        days = {name: dates.day for name, dates in self.dates.items() if dates.day}
+        self.spelling = {"days": days, "date_format": reading.date_format}
         self.ours = replace(self.judged, labels=())
         for line, document in self.head:
             if not isinstance(document, dict) or document.keys() != {"schema"} or self.given:
@@ -89,20 +90,17 @@ class DocumentReader(Reader):
                 if isinstance(value, str):
                     cells.setdefault(name, []).append(value)
         types, days = reading.saved.get("types", {}), reading.saved.get("days", {})
-        columns = {
+        return {
             name: Dates(sample, reading.date_format, days.get(name))
             for name, sample in cells.items()
             if name not in types and (reading.date_format or all(map(is_date, sample)))
         }
-        return {} if self.mapping.verbatim and not reading.date_format else columns
 
     def declare(self, schema: Any) -> None:
         for part in ("labels", "features"):
-            self.schema[part] += schema.get(part, [])  # type: ignore[literal-required]
+            self.schema[part] += schema.get(part, [])
         if "descriptions" in schema:
             self.schema.setdefault("descriptions", {}).update(schema["descriptions"])
-        if "fields" in schema:
-            self.schema["fields"] = schema["fields"]
 
     def __iter__(self) -> Iterator[Record]:
         with self.file.blame():
@@ -124,9 +122,17 @@ class DocumentReader(Reader):
 
     def record(self, document: Any) -> Record | None:
         if not self.is_ours(document):
-            if (document := self.judged.record(document, self.task)) is None:
+            if self.labelled:
+                document = self.judged.record(document, self.task)
+            else:
+                document = self.mapping.question(document, self.task, alone=False)
+            if document is None:
                 return None
-        elif document.get("labels") not in (None, {}, []) and self.task is not Task.REGRESSION:
+        elif (
+            self.labelled
+            and document.get("labels") not in (None, {}, [])
+            and self.task is not Task.REGRESSION
+        ):
             labels = document.pop("labels")
             document |= self.ours.whole_truth({"labels": labels}, self.task)
         if document.get("text") is not None:
@@ -144,7 +150,9 @@ class DocumentReader(Reader):
         mapping = self.mapping
         if self.given or not isinstance(document, dict) or isinstance(document.get("text"), dict | list):
             return False
-        if "__deleted" in document or not mapping.columns.isdisjoint(document):
+        if "__deleted" in document or (
+            "features" not in document and not mapping.columns.isdisjoint(document)
+        ):
             return False
         if mapping.inherited:
             row = mapping.opened(document)
@@ -152,7 +160,7 @@ class DocumentReader(Reader):
                 return False
             if not has_content(row) and mapping.found(row, mapping.labels + mapping.edits):  # type: ignore[arg-type]
                 return False
-        elif "label" in document and "labels" not in document:
+        elif self.labelled and "label" in document and "labels" not in document:
             raise BadRecord("unknown field 'label'; give --labels-field label, or name it 'labels'")
         return has_content(document) or document.keys() <= OUR_FIELDS  # type: ignore[arg-type]
 

@@ -108,8 +108,8 @@ class Mapping:
         found = self.found(document, self.contents or ("text", "features"))
         partial = any(map(is_unchanged, found.values()))  # the version that is held has all of it
         content, truth = {} if partial else self.content(document, found), self.truth(document, task)
-        if truth and not any(value is not None for value in found.values()) and not self.columns:
-            # Some serialisers write every field of a late label, the absent ones as null.
+        # Some serialisers write every field of a late label, the absent ones as null.
+        if truth and found and all(value is None for value in found.values()):
             content = {} if self.identity(document, key, required=False) else content
         if live and not truth and (content or partial or not self.has_unnamed_content(document)):
             truth = self.clearing(document, task, key)
@@ -121,11 +121,30 @@ class Mapping:
             and (not truth or (not self.contents and self.has_unnamed_content(document)))
         ):
             raise lacking(document, self.contents or ["text", "features"], "--text-field or --feature-field")
-        if content and self.keep:
-            kept = self.found(document, self.keep).items()
-            content["fields"] = {path: value for path, value in kept if not is_unchanged(value)}
         name = self.identity(document, key, required=not content)
         return check(({"id": name} if name else {}) | content | truth, task)
+
+    def question(self, value: Any, task: Task, alone: bool = True) -> Record | None:
+        """The record to answer, whatever its labels. Unless it stands `alone`, it needs its id, and is None
+        where it has nothing to answer: a delete, or a late label."""
+        document = self.opened(value)
+        if document is None and not alone:
+            return None
+        if not isinstance(document, dict):
+            raise BadRecord(f"a record must be an object, not {kind(document)}")
+        found = self.found(document, self.contents or ("text", "features"))
+        content = self.content(
+            document, {path: item for path, item in found.items() if not is_unchanged(item)}
+        )
+        if content:
+            name = None if alone else self.identity(document, None, required=False)
+            return check(({"id": name} if name else {}) | content, task)
+        if alone or not (found or self.found(document, (*self.label_paths(task), *self.edits))):
+            wanted = self.contents or ["text", "features", *sorted(self.columns)[:2]]
+            raise lacking(document, wanted, "--text-field or --feature-field")
+        if not self.contents and self.has_unnamed_content(document):
+            raise lacking(document, ["text", "features"], "--text-field or --feature-field")
+        return None
 
     def opened(self, value: Any) -> Any:
         """What the paths lead into; None for a delete. They may start at the row, or at an envelope of it."""
@@ -179,6 +198,9 @@ class Mapping:
                 if name in self.columns:
                     flatten(name, document[name], features, self.verbatim)
                     content["features"] = features
+        if content and self.keep:
+            kept = self.found(document, self.keep).items()
+            content["fields"] = {path: value for path, value in kept if not is_unchanged(value)}
         return content
 
     def is_example(self, document: Document, found: Document) -> bool:

@@ -196,8 +196,8 @@ def judge_field(sample: Sequence[Any], separators: str | None) -> LabelValues | 
         return form if len(objects) == len(held) and form != LabelValues.NAMES else None
     vectors = [bits for items in held if (bits := bits_of(items))]
     if len(vectors) < len(held):
-        codes = [items[0] for items in held if len(items) == 1 and re.fullmatch("[01]{3,}", str(items[0]))]
-        if len(codes) == len(held) and len({len(str(code)) for code in codes}) == 1:
+        codes = [code for items in held for code in items if re.fullmatch("[01]{3,}", str(code))]
+        if len(codes) == len(held) == sum(map(len, held)) and len({len(str(code)) for code in codes}) == 1:
             raise BadRecord(f"{codes[0]} could be a 0/1 vector or a name; give --label-values flags or names")
         return LabelValues.NAMES
     if len(set(map(len, vectors))) != 1:

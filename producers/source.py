@@ -15,6 +15,7 @@ from isoup.learners.records import Record, has_content
 from isoup.producers.formats import open_reader
 from isoup.producers.reading import Reader, Reading
 from isoup.producers.record import MAX_NAME, schema_records
+from isoup.producers.saved_fields import fields_of
 from isoup.producers.textfile import plain_name
 
 
@@ -61,12 +62,16 @@ class Source:
             share = max(share, (self.files + self.reader.file.progress) / len(self.paths))
         return min((self.laps + min(share, 1)) / self.selection.repeat, 1.0)
 
-    def records(self) -> Iterator[Record]:
-        """All that `replay` sends: the schema, the examples and any late labels, and a flush."""
+    def records(self, fields: bool = True) -> Iterator[Record]:
+        """All that `replay` sends: the schema, the examples and any late labels, and a flush.
+
+        With `fields`, the schema tells the model how the file was read.
+        """
+        saved = fields_of(self.reader.mapping, self.reader.spelling) if fields else {}
         delay = self.selection.label_delay
         rows = delay_labels(self.examples(), delay) if delay else self.examples()
         first = list(islice(rows, 1))  # a file that fails at once gives nothing, not even a schema
-        yield from schema_records(self.schema)
+        yield from schema_records(self.schema | {"fields": saved} if saved else self.schema)
         yield from first
         yield from rows
         yield {"flush": True}

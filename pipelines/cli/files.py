@@ -22,7 +22,7 @@ def convert(
 ) -> None:
     """Print the records that replay would send, one a line."""
     sys.stdout.buffer.writelines(
-        encode(record) + b"\n" for record in source_options.open(file, task).records()
+        encode(record) + b"\n" for record in source_options.open(file, task).records(fields=False)
     )
 
 
@@ -92,7 +92,7 @@ def datasets(
     print(line("name", "rows", "features", "labels", "here", "needs", "credit"))
     for item in chosen:
         needs = "--task regression" if item.task == Task.REGRESSION else "--shuffle SEED" * item.sorted
-        sizes = (f"{size:,}" for size in (item.rows, item.features, item.labels))
+        sizes = (f"{size:,}" if size else "text" for size in (item.rows, item.features, item.labels))
         print(
             line(item.name, *sizes, "yes" if item.is_in(data_dir) else "no", needs, item.credit), flush=True
         )

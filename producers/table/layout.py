@@ -30,7 +30,8 @@ def check_width(line: str) -> None:
 
 
 def take_sample(lines: Iterator[str]) -> list[str]:
-    sample, size = [], 0
+    sample: list[str] = []
+    size = 0
     for line in islice(lines, SAMPLE_ROWS):
         if not sample or len(line) > MAX_BYTES:  # a shorter row may be one long text
             check_width(line)

@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, compress, islice
 from math import hypot, isfinite
 from pathlib import Path
@@ -85,6 +86,8 @@ class CsvReader(Reader):
             name: value_reader(sample[place], numbers, dates[name]) for name, place in valued.items()
         }
         self.plain = numbers.mark == "." and not pattern and not typed
+        if not reading.labelled:
+            columns = replace(columns, labels={}, edits={})
         self.labels = LabelColumns(columns, self.header, sample, reading, self.readers)
         self.schema = {"labels": self.labels.declared, "features": [*self.features]}
         self.spelling = {

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import Any
 
 from isoup.producers.record import MAX_BYTES
 
@@ -29,7 +30,7 @@ class Rows:
             yield [*map(str.strip, row)]
             self.line = rows.line_num + 1
 
-    def quoted(self, lines: Iterable[str]) -> "csv.Reader":
+    def quoted(self, lines: Iterable[str]) -> Any:
         return csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=self.strict)
 
     def loosely_quoted(self) -> Iterator[list[str]]:

@@ -73,9 +73,10 @@ def test_a_users_file_of_the_same_name_is_not_replaced(published, tmp_path):
 
 @pytest.mark.parametrize("entry", datasets.catalogue().values(), ids=lambda entry: entry.name)
 def test_each_dataset_has_its_published_size_and_cardinality(dataset, entry):
-    (folder,) = {dataset(name).parent for name in entry.files}
+    (folder,) = {dataset(f"text/{name}" if not entry.features else name).parent for name in entry.files}
     source = SourceOptions(data_dir=folder).open(entry.name, Task(entry.task))
-    counts = [len(row.get("labels", row.get("targets"))) for row in source.examples()]
-    sizes = len(counts), len(source.schema["features"]), len(source.schema["labels"])
+    truths = [row.get("labels", row.get("targets")) for row in source.examples()]
+    counts = [*map(len, truths)]
+    sizes = len(counts), len(source.schema["features"]), len(set(source.schema["labels"]).union(*truths))
     assert sizes == (entry.rows, entry.features, entry.labels)
     assert sum(counts) / len(counts) == pytest.approx(CARDINALITY[entry.name], abs=0.0006)
