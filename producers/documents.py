@@ -29,9 +29,16 @@ from isoup.producers.record import (
 ABSENT: Any = object()
 TOO_DEEP = f"the record is nested more than {MAX_DEPTH} deep"
 LENIENT = json.JSONDecoder(parse_constant=lambda _: None)  # Python writes NaN and Infinity
+FRAMED = "starts with the id of a schema (Avro, Protobuf or JSON Schema); give --schema-registry"
 TEXT_MEMBERS = ("plain_text", "text", "insert", "value", "content", "rendered")  # of rich text's nodes
+PLAIN = frozenset({str, int, bool, type(None)})
 
 Document = dict[str, Any]
+
+
+def is_framed(data: bytes) -> bool:
+    """Whether it starts as a schema's id does, or its GUID."""
+    return len(data) >= 5 and (data[0] == 0 or (data[0] == 1 and len(data) >= 17))
 
 
 def parse(value: bytes | None) -> Any:
@@ -41,6 +48,8 @@ def parse(value: bytes | None) -> Any:
     try:
         return decode(value)
     except BadRecord:
+        if is_framed(value):
+            raise BadRecord(f"the value {FRAMED}") from None
         if len(value) <= MAX_BYTES and (b"NaN" in value or b"Infinity" in value):
             with suppress(ValueError, TypeError, RecursionError):
                 return orjson.loads(orjson.dumps(LENIENT.decode(value.decode())))
@@ -54,9 +63,12 @@ def as_json(value: Any, depth: int = MAX_DEPTH) -> Any:
     if not depth:
         raise BadRecord(TOO_DEEP)
     if isinstance(value, dict):
-        return {str(name): as_json(item, depth - 1) for name, item in value.items()}
+        return {
+            str(name): item if type(item) in PLAIN else as_json(item, depth - 1)
+            for name, item in value.items()
+        }
     if isinstance(value, list | tuple):
-        return [as_json(item, depth - 1) for item in value]
+        return [item if type(item) in PLAIN else as_json(item, depth - 1) for item in value]
     if isinstance(value, float | Decimal):
         return float(value) if isfinite(value) else None
     if isinstance(value, date | time):

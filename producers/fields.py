@@ -12,7 +12,19 @@ from typing import Any
 from isoup.learners.records import Record
 from isoup.learners.settings import Task
 from isoup.producers.changes import ENVELOPE_PATHS, is_unchanged, payload_of, row_of
-from isoup.producers.documents import ABSENT, Document, embedded, find, flatten, fold, joined, parse, texts_of
+from isoup.producers.documents import (
+    ABSENT,
+    FRAMED,
+    Document,
+    embedded,
+    find,
+    flatten,
+    fold,
+    is_framed,
+    joined,
+    parse,
+    texts_of,
+)
 from isoup.producers.label_values import (
     Labels,
     LabelValues,
@@ -108,8 +120,7 @@ class Mapping:
         found = self.found(document, self.contents or ("text", "features"))
         partial = any(map(is_unchanged, found.values()))  # the version that is held has all of it
         content, truth = {} if partial else self.content(document, found), self.truth(document, task)
-        # Some serialisers write every field of a late label, the absent ones as null.
-        if truth and found and all(value is None for value in found.values()):
+        if truth and found and self.is_unfilled(found, live):
             content = {} if self.identity(document, key, required=False) else content
         if live and not truth and (content or partial or not self.has_unnamed_content(document)):
             truth = self.clearing(document, task, key)
@@ -123,6 +134,12 @@ class Mapping:
             raise lacking(document, self.contents or ["text", "features"], "--text-field or --feature-field")
         name = self.identity(document, key, required=not content)
         return check(({"id": name} if name else {}) | content | truth, task)
+
+    def is_unfilled(self, found: Document, live: bool) -> bool:
+        """Serialisers write every field of a late label: the absent ones as null, or Protobuf's as zero."""
+        if live and self.texts and all(found.get(path) is None for path in self.texts):
+            return not any(found.values())
+        return all(value is None for value in found.values())
 
     def question(self, value: Any, task: Task, alone: bool = True) -> Record | None:
         """The record to answer, whatever its labels. Unless it stands `alone`, it needs its id, and is None
@@ -160,7 +177,11 @@ class Mapping:
 
     @staticmethod
     def found(document: Document, paths: tuple[str, ...], short: bool = False) -> Document:
-        return {path: value for path in paths if (value := find(document, path, short)) is not ABSENT}
+        found = {}
+        for path in paths:
+            if (value := document[path] if path in document else find(document, path, short)) is not ABSENT:
+                found[path] = value
+        return found
 
     def has_unnamed_content(self, document: Document) -> bool:
         """Whether what passes for a late label is rather an example whose fields nobody has named."""
@@ -261,6 +282,8 @@ def id_in_key(key: Any, path: str) -> str:
     if key is None or key == b"":
         raise BadRecord("the record has no key; give the id's path with --id-field")
     if isinstance(key, bytes):
+        if is_framed(key):
+            raise BadRecord(f"the key {FRAMED}")
         try:
             key = key.decode()
         except UnicodeDecodeError:

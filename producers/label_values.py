@@ -12,7 +12,17 @@ import orjson
 
 from isoup.learners.label_names import plain_label
 from isoup.learners.spelling import MISSING
-from isoup.producers.record import MAX_DESCRIPTION, BadRecord, as_label, check_labels, is_number, show
+from isoup.producers.record import (
+    MAX_DESCRIPTION,
+    MAX_LABELS,
+    BadRecord,
+    as_label,
+    as_name,
+    check_count,
+    check_labels,
+    is_number,
+    show,
+)
 from isoup.producers.values import TRUTH
 
 Labels = list[str] | dict[str, bool]
@@ -94,7 +104,10 @@ def as_number(item: Any) -> Any:
 def flag_of(value: Any) -> int | None:
     """1, 0 or -1, if `value` is one of them in any spelling."""
     if isinstance(value, str):
-        return FLAGS.get(value if value in FLAGS else re.sub(r"[.,]0*$", "", value.strip().lower()))
+        word = value.strip().lower()
+        return FLAGS.get(
+            re.sub(r"[.,]0*$", "", word) if word.endswith(("0", ".")) and len(word) > 1 else word
+        )
     return int(value) if isinstance(value, int | float) and value in (1, 0, -1) else None
 
 
@@ -152,11 +165,16 @@ def from_fields(
 def names(items: Any) -> list[str]:
     if isinstance(items, dict):
         raise BadRecord("it must list labels, and holds an object")
-    if members := next((item for item in items if isinstance(item, dict)), None):
-        raise BadRecord(f"it lists objects, so the path must go on to one of {show(', '.join(members))}")
-    if len(items) > 1 and all(is_number(item) and 0 <= item <= 1 for item in items) and not bits_of(items):
+    if items and isinstance(items[0], dict):
+        raise BadRecord(f"it lists objects, so the path must go on to one of {show(', '.join(items[0]))}")
+    if float in map(type, items) and len(items) > 1 and all(map(is_score, items)) and not bits_of(items):
         raise BadRecord("it holds scores, which are neither names nor a 0/1 vector")
-    return check_labels([as_label(item) for item in items])  # type: ignore[return-value]
+    check_count(items, MAX_LABELS, "labels")
+    return list({as_name(item, "a label"): None for item in items})
+
+
+def is_score(value: Any) -> bool:
+    return is_number(value) and 0 <= value <= 1
 
 
 def from_flags(

@@ -96,6 +96,8 @@ class CsvReader(Reader):
             "days": {name: column.day for name, column in dates.items() if column.day},
             "separator": self.labels.shown_separator,
         }
+        if self.labels.flags and len(columns.labels) == 1:  # or its cells would later pass for names
+            self.mapping = replace(self.mapping, label_values=self.labels.mapping.label_values)
 
     def numbered(self, rows: Rows) -> Iterator[tuple[int, list[str]]]:
         """Each row, with the line on which it starts."""

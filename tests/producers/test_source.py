@@ -52,6 +52,7 @@ def test_a_label_follows_its_row_by_the_delay_and_the_rest_come_before_the_flush
         ("2", [], False),
         ("3", ["b"], False),
     ]
+    assert schema["schema"].pop("fields")["options"] == {"features": ["x"], "labels": ["a", "b"]}
     assert (schema, flush) == ({"schema": source.schema}, {"flush": True})
 
 
