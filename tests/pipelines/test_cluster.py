@@ -65,11 +65,9 @@ def test_any_password_survives_both_dialects(password):
 
 
 def test_properties_that_would_weaken_the_guarantee_are_ignored_by_name(configure, capsys):
-    cluster = configure(
-        f"acks=0\nisolation.level=read_uncommitted\nbasic.auth.user.info=a:{SECRET}\ndebug=all"
-    )
+    cluster = configure(f"acks=0\nisolation.level=read_uncommitted\nclient.rack={SECRET}\ndebug=all")
     assert cluster.properties == {}
-    assert capsys.readouterr().err.endswith("ignoring acks, basic.auth.user.info, debug, isolation.level\n")
+    assert capsys.readouterr().err.endswith("ignoring acks, client.rack, debug, isolation.level\n")
 
 
 @pytest.mark.parametrize(
@@ -78,7 +76,13 @@ def test_properties_that_would_weaken_the_guarantee_are_ignored_by_name(configur
         (f"{SASL}{SECRET}", "line 3 is not a property"),
         (f"{SASL}sasl.jaas.config=Module required\n password={SECRET};", "username and a password"),
         (f"security.protocol={SECRET}", "security.protocol must be one of"),
-        ("security.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER", "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512"),
+        ("security.protocol=SASL_SSL\nsasl.mechanism=GSSAPI", "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512"),
+        (
+            "security.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER",
+            "needs sasl.oauthbearer.token.endpoint.url",
+        ),
+        (f"{SASL}sasl.jaas.config={JAAS}\nsasl.oauthbearer.scope={SECRET}", "does not go with"),
+        (f"{SASL}sasl.jaas.config=OAuthBearerLoginModule required key={SECRET};", "cannot honour"),
         (f"securty.protocol=SASL_SSL\nsasl.jaas.config={JAAS}", "set security.protocol"),
         (SASL, "SASL needs"),
         (f"{SASL}sasl.jaas.config={JAAS}".replace(SECRET, "${env:PW}"), "sasl.jaas.config holds a .*write"),

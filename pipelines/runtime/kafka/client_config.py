@@ -9,19 +9,22 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from isoup.learners.errors import UserError
-
-Properties = dict[str, str]
+from isoup.pipelines.runtime.kafka import sign_in
+from isoup.pipelines.runtime.kafka.sign_in import AWS, OAUTH, Properties
 
 PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
-MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", AWS)
+TOKEN_AUTHORITIES = f"{OAUTH}https.ca.pem"
 ALIASES = {
     "metadata.broker.list": "bootstrap.servers",
     "sasl.mechanisms": "sasl.mechanism",
     "ssl.truststore.certificates": "ssl.ca.pem",
     "ssl.keystore.certificate.chain": "ssl.certificate.pem",
     "ssl.keystore.key": "ssl.key.pem",
+    **sign_in.TOKEN_ALIASES,
 }
 PEM_FILES = {
+    "https.ca.location": [TOKEN_AUTHORITIES],
     "ssl.ca.location": ["ssl.ca.pem"],
     "ssl.truststore.location": ["ssl.ca.pem"],
     "ssl.certificate.location": ["ssl.certificate.pem"],
@@ -32,6 +35,7 @@ PEM_KINDS = {"ssl.ca.pem": "CERTIFICATE", "ssl.certificate.pem": "CERTIFICATE", 
 # How records are written, read and committed is part of the guarantee, so only these are the user's to set.
 USED = {
     *PEM_KINDS,
+    *sign_in.TOKEN_SETTINGS,
     "bootstrap.servers",
     "security.protocol",
     "sasl.mechanism",
@@ -48,7 +52,8 @@ SECURITY = ("ssl.", "sasl.", "security.", "enable.ssl.", "enable.sasl.")  # such
 HARMLESS = {"ssl.truststore.password", "ssl.keystore.password"}  # a store in PEM has none
 TLS_VERSIONS = {"TLSv1.2", "TLSv1.3"}  # those that both libraries speak
 UNDOTTED = "acks|retries|debug|partitioner|log_level|enabled_events"  # any other bare word may be a secret
-VERBATIM = {"sasl.username", "sasl.password"}  # librdkafka's alone, and its files have no escapes
+# librdkafka's alone, and its files have no escapes
+VERBATIM = {"sasl.username", "sasl.password", f"{OAUTH}client.secret"}
 
 
 def read_client_config(path: Path) -> tuple[Properties, list[str]]:
@@ -57,9 +62,13 @@ def read_client_config(path: Path) -> tuple[Properties, list[str]]:
         properties: Properties = {}
         for key, value in parse(path.read_text(encoding="utf-8-sig")):
             properties |= translate(ALIASES.get(key, key), value)
-        used = {key: value for key, value in properties.items() if key in USED}
+        if properties.pop(AWS, None):
+            properties["sasl.mechanism"] = AWS
+        used = {
+            key: value for key, value in properties.items() if key in USED or sign_in.is_for_registry(key)
+        }
         check(used)
-        unused = properties.keys() - USED - IMPLIED
+        unused = properties.keys() - used.keys() - IMPLIED
         if refused := sorted(key for key in unused - HARMLESS if key.startswith(SECURITY)):
             raise ValueError(
                 f"isoup cannot honour {', '.join(refused)}, and ignores nothing that bears on security; "
@@ -101,6 +110,10 @@ def translate(key: str, value: str) -> Properties:
     placeholder = re.fullmatch if key in VERBATIM else re.search
     if (key in USED or key.startswith(SECURITY)) and placeholder(r"\$\{[^{}]+\}", value):
         raise ValueError(f"{key} holds a ${{...}}, which isoup does not fill in; write the value itself")
+    if sign_in.names_aws(key, value):
+        return {AWS: "true"}
+    if sign_in.is_implied(key, value) or (key, value) == ("https.ca.location", "probe"):
+        return {}
     if key == "ssl.enabled.protocols" and set(re.split(r"[,\s]+", value)) >= TLS_VERSIONS:
         return {}
     if (key, value) == ("ssl.ca.location", "probe"):  # librdkafka's word for the system's authorities
@@ -109,9 +122,9 @@ def translate(key: str, value: str) -> Properties:
         return credentials(value)
     if key in PEM_FILES:
         text = read_store(Path(value).expanduser(), key)
-        return {name: pem(text, PEM_KINDS[name], key) for name in PEM_FILES[key]}
-    if key in PEM_KINDS:
-        return {key: pem(value, PEM_KINDS[key], key)}
+        return {name: pem(text, PEM_KINDS.get(name, "CERTIFICATE"), key) for name in PEM_FILES[key]}
+    if key in (*PEM_KINDS, TOKEN_AUTHORITIES):
+        return {key: pem(value, PEM_KINDS.get(key, "CERTIFICATE"), key)}
     if key in ("security.protocol", "sasl.mechanism"):
         return {key: value.upper()}
     if key in ("ssl.endpoint.identification.algorithm", "enable.ssl.certificate.verification"):
@@ -122,7 +135,7 @@ def translate(key: str, value: str) -> Properties:
 def read_store(path: Path, key: str) -> str:
     """Authorities may also be a folder of files."""
     try:
-        many = key == "ssl.ca.location" and path.is_dir()
+        many = key.endswith(".ca.location") and path.is_dir()
         files = sorted(filter(Path.is_file, path.iterdir())) if many else [path]
         return "".join(file.read_bytes().decode("latin-1") for file in files)
     except OSError as error:
@@ -130,11 +143,17 @@ def read_store(path: Path, key: str) -> str:
 
 
 def credentials(jaas: str) -> Properties:
-    options = re.findall(r"""(\w+)\s*=\s*(?:(["'])((?:\\.|(?!\2)[^\\])*)\2|([^\s;]+))""", jaas)
+    options = re.findall(r"""([\w.]+)\s*=\s*(?:(["'])((?:\\.|(?!\2)[^\\])*)\2|([^\s;]+))""", jaas)
     values = {name: unescape(quoted) or bare for name, _, quoted, bare in options}
-    if not {"username", "password"} <= values.keys():
+    if (
+        not re.search("OAuthBearerLoginModule|IAMLoginModule", jaas)
+        and not {"username", "password"} <= values.keys()
+    ):
         raise ValueError("sasl.jaas.config needs a username and a password, for PLAIN or SCRAM")
-    return {"sasl.username": values["username"], "sasl.password": values["password"]}
+    properties = sign_in.from_jaas(values)
+    if store := properties.pop("https.ca.location", None):
+        properties |= translate("https.ca.location", store)
+    return properties
 
 
 def pem(text: str, kind: str, key: str) -> str:
@@ -171,7 +190,7 @@ def check(properties: Properties) -> None:
         raise ValueError("certificates are given, so set security.protocol to SSL or SASL_SSL")
     if "SASL" not in protocol and any(key.startswith("sasl.") for key in properties):
         raise ValueError("a login is given, so set security.protocol to SASL_SSL")
-    if "SASL" in protocol and not {"sasl.mechanism", *VERBATIM} <= properties.keys():
-        raise ValueError("SASL needs sasl.mechanism, and sasl.jaas.config or sasl.username and sasl.password")
+    if "SASL" in protocol:
+        sign_in.check_login(properties)
     if ("ssl.key.pem" in properties) != ("ssl.certificate.pem" in properties):
         raise ValueError("a client certificate and its private key must be given together")

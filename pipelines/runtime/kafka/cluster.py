@@ -6,12 +6,15 @@ import ssl
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
 from isoup.learners.errors import UserError
+from isoup.pipelines.runtime.kafka.sign_in import AWS, TOKEN_SETTINGS, is_for_registry
+from isoup.pipelines.runtime.kafka.tokens import Tokens, token_provider
 
 CONNECT_SECONDS = 8
 ANSWER_SECONDS = 30  # after which a connection counts as dropped
@@ -24,15 +27,25 @@ class Cluster:
     brokers: str
     properties: Mapping[str, str] = field(default_factory=dict, repr=False)  # see `client_config`
 
+    @cached_property
+    def tokens(self) -> Tokens | None:
+        by_token = self.properties.get("sasl.mechanism") in ("OAUTHBEARER", AWS)
+        return Tokens(self.brokers, self.properties) if by_token else None
+
     def confluent(self) -> dict[str, Any]:
         """The settings that any of confluent-kafka's clients starts from."""
+        ours = {key for key in self.properties if key in TOKEN_SETTINGS or is_for_registry(key)}
+        login = (
+            {"sasl.mechanism": "OAUTHBEARER", "oauth_cb": self.tokens.for_librdkafka} if self.tokens else {}
+        )
         return {
             "client.id": "isoup",
             "logger": QUIET,
             "connections.max.idle.ms": IDLE_MS,
             "socket.keepalive.enable": True,
             "socket.timeout.ms": ANSWER_SECONDS * 1000,
-            **self.properties,
+            **{key: value for key, value in self.properties.items() if key not in ours},
+            **login,
             "bootstrap.servers": self.brokers,
             "allow.auto.create.topics": False,
         }
@@ -44,7 +57,10 @@ class Cluster:
         arguments["connections_max_idle_ms"] = int(self.properties.get("connections.max.idle.ms", IDLE_MS))
         if "SSL" in protocol:
             arguments["ssl_context"] = self._ssl_context()
-        if "SASL" in protocol:
+        if self.tokens:
+            arguments["sasl_mechanism"] = "OAUTHBEARER"
+            arguments["sasl_oauth_token_provider"] = token_provider(self.tokens)
+        elif "SASL" in protocol:
             arguments["sasl_mechanism"] = self.properties["sasl.mechanism"]
             arguments["sasl_plain_username"] = self.properties["sasl.username"]
             arguments["sasl_plain_password"] = self.properties["sasl.password"]
