@@ -53,13 +53,14 @@ def worker(
     from isoup.pipelines.stages.route import RouteSettings
 
     start_logging()
+    decode = inputs.decoder(cluster)
     if not sources and fields != FieldOptions():
         say("The field options apply to --input-topic and --labels-topic, so they have no effect here.")
     if "learn" in chosen:  # refuse now a model that could not be made or saved later
         (read_model(warm_start, settings) if warm_start else Model(settings)).state()
 
     count = ensure_topics(cluster, stream, partitions, sources=sources.values())
-    routing = RouteSettings(stream.examples, count, mapping, settings.task)
+    routing = RouteSettings(stream.examples, count, mapping, settings.task, decode)
     route = RouteAgent(stream, sources, routing, since, inputs.change_fields)
     agents: list[AnyAgent] = [
         learn_agent(stream, LearnSettings(settings, hold.settings(), warm_start, explain=explain)),

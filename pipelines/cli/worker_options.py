@@ -1,8 +1,9 @@
 """The options that say what a worker reads and runs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,6 +11,7 @@ from isoup.learners.errors import UserError
 from isoup.pipelines.cli.times import epoch_seconds
 
 if TYPE_CHECKING:
+    from isoup.pipelines.runtime.kafka.cluster import Cluster
     from isoup.pipelines.runtime.kafka.topics import Stream
 
 option = partial(typer.Option, rich_help_panel="Your topics")
@@ -22,6 +24,13 @@ class InputOptions:
     ] = None
     labels_topic: Annotated[
         str | None, option(metavar="TOPIC", help="Read late labels from a topic of their own.")
+    ] = None
+    schema_registry: Annotated[
+        str | None,
+        option(
+            metavar="URL",
+            help="Read Avro, Protobuf and JSON Schema by this registry. Its login is in --kafka-config.",
+        ),
     ] = None
     start: Annotated[
         str,
@@ -61,6 +70,17 @@ class InputOptions:
         if not sources and self.start != "earliest":
             raise UserError("--from applies to your own topics; pass --input-topic too")
         return sources
+
+    def decoder(self, cluster: "Cluster") -> Callable[[bytes | None], Any] | None:
+        from isoup.pipelines.runtime.kafka.sign_in import registry_settings
+
+        if not self.schema_registry:
+            return None
+        if not self.input_topic and not self.labels_topic:
+            raise UserError("--schema-registry applies to your own topics; pass --input-topic too")
+        from isoup.producers.registry.decoding import Registry
+
+        return Registry(registry_settings(cluster.properties, self.schema_registry)).decode
 
     def since(self) -> int | None:
         from isoup.pipelines.runtime.log import LATEST

@@ -1,13 +1,15 @@
 """The route stage: the user's records in, example records out, each in the partition of its id."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from isoup.learners.records import Record, has_content, is_edit, truth_of
 from isoup.learners.settings import Task
 from isoup.pipelines.stages.contract import Message, Output
 from isoup.pipelines.stages.learn import REJECTED, TIME
 from isoup.pipelines.stages.rejects import RejectWatch, rejection
-from isoup.producers.fields import Mapping
+from isoup.producers.fields import KEY, Mapping
 from isoup.producers.partitioning import partition_for
 from isoup.producers.record import BadRecord, encode
 
@@ -18,6 +20,7 @@ class RouteSettings:
     partitions: int  # of `examples`
     mapping: Mapping
     task: Task
+    decode: Callable[[bytes | None], Any] | None = None  # by a Schema Registry
 
 
 class Route:
@@ -49,8 +52,24 @@ class Route:
         self.watch.note(self._seen, self._reasons)
         self._seen, self._reasons = 0, []
 
+    def decoded(self, message: Message) -> tuple[Any, Any]:
+        """The key and the value. A key is decoded only if the id is taken from it."""
+        key, value, decode = message.key, message.value, self.settings.decode
+        for name, frame in message.headers:  # a schema may be named there, in place of a prefix
+            if name == "__key_schema_id" and frame and key is not None:
+                key = frame + key
+            elif (
+                name == "__value_schema_id" and frame and value is not None and (decode or value[:1] != b"{")
+            ):
+                value = frame + value
+        if not decode:
+            return key, value
+        document = decode(value)
+        bare = document is not None and not isinstance(document, dict) and not (value or b"").startswith(b"{")
+        return decode(key) if bare or (self.settings.mapping.id or "").startswith(KEY) else key, document
+
     def record(self, partition: int, message: Message) -> Record | None:
-        record = self.settings.mapping.example(message.key, message.value, self.settings.task)
+        record = self.settings.mapping.example(*self.decoded(message), self.settings.task)
         if record is None:  # such as a deletion
             return None
         if "id" not in record:
@@ -62,4 +81,4 @@ class Route:
 
 class RouteLabels(Route):
     def record(self, partition: int, message: Message) -> Record | None:
-        return self.settings.mapping.label(message.key, message.value, self.settings.task)
+        return self.settings.mapping.label(*self.decoded(message), self.settings.task)
