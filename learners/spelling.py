@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from math import inf
+from typing import Any
 from unicodedata import normalize
 
 from isoup.learners.records import MAX_MAGNITUDE
@@ -178,3 +179,16 @@ def evident_value(text: str) -> float | str | None:
         if not DIGIT_DATE.match(text) and (value := ANY_DATES.read(text)) is not None:
             return value
     return text
+
+
+def check_fields(fields: Any) -> dict[str, Any]:
+    """A model's record of how its columns were written. Raises ValueError if it is malformed."""
+    texts = fields.get("decimal", "."), fields.get("date_format", ""), fields.get("separator", "")
+    tables = fields.get("types", {}), fields.get("days", {})
+    if (
+        texts[0] not in (".", ",")
+        or not all(isinstance(table, dict) for table in (*tables, fields.get("options", {})))
+        or not all(isinstance(text, str) for text in (*texts, *tables[0].values(), *tables[1].values()))
+    ):
+        raise ValueError("its column types are malformed")
+    return dict(fields)

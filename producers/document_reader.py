@@ -47,7 +47,12 @@ class DocumentReader(Reader):
             self.judged = self.judge_labels(rows) if reading.labelled else mapping
             self.dates = self.judge_dates(rows, reading)
         days = {name: dates.day for name, dates in self.dates.items() if dates.day}
-        self.spelling = {"days": days, "date_format": reading.date_format}
+        self.spelling = {
+            "days": days,
+            "date_format": reading.date_format,
+            "label_values": self.judged.label_values,
+        }
+        self.spelling["named_text"] = not mapping.contents  # so no other column of a table is text
         self.ours = replace(self.judged, labels=())
         for line, document in self.head:
             if not isinstance(document, dict) or document.keys() != {"schema"} or self.given:

@@ -153,7 +153,8 @@ class Mapping:
         content = self.content(
             document, {path: item for path, item in found.items() if not is_unchanged(item)}
         )
-        if content:
+        late = not alone and found and self.is_unfilled(found, live=False)
+        if content and not (late and any(self.found(document, self.label_paths(task)).values())):
             name = None if alone else self.identity(document, None, required=False)
             return check(({"id": name} if name else {}) | content, task)
         if alone or not (found or self.found(document, (*self.label_paths(task), *self.edits))):

@@ -17,6 +17,7 @@ from isoup.learners.records import (
     Schema,
 )
 from isoup.learners.settings import Task
+from isoup.learners.spelling import check_fields
 
 MAX_BYTES = 1_000_000  # of JSON; within Kafka's default limit on a message
 MAX_DEPTH = 32  # of objects and lists
@@ -202,6 +203,10 @@ def check_schema(schema: Any) -> Schema:
         raise BadRecord("a schema must be an object with labels, features or descriptions")
     for part in ("descriptions", "fields"):
         check_object(schema.get(part, {}), f"the schema's {part}")
+    try:
+        check_fields(schema.get("fields", {}))
+    except ValueError:
+        raise BadRecord("the schema's fields are not as `isoup replay` writes them") from None
     for part in ("labels", "features"):
         if type(schema.get(part, [])) is not list:
             raise BadRecord(f"the schema's {part} must be a list, not {kind(schema[part])}")

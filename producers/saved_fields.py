@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 OPTIONS = {option.name: option.default for option in fields(Mapping) if option.compare}
 CHOICES = {"empty_labels": EmptyLabels, "label_values": LabelValues}
+JUDGED = "separator", "label_values"  # from the first rows, where no option gave them
 MAX_LIST_BYTES = 100_000  # more features than that are found by the names that the model knows
 
 
@@ -26,8 +27,19 @@ def options_of(mapping: Mapping) -> dict[str, Any]:
 def fields_of(mapping: Mapping, spelling: dict[str, Any] | None = None) -> dict[str, Any]:
     """What a model keeps of how its examples were read."""
     options = {name: value for name, value in options_of(mapping).items() if fits(value)}
-    kept = {name: value for name, value in (spelling or {}).items() if value and fits(value)}
+    kept = {
+        name: value
+        for name, value in (spelling or {}).items()
+        if value and value != LabelValues.NAMES and fits(value)
+    }
     return orjson.loads(orjson.dumps(kept | ({"options": options} if options else {})))
+
+
+def adopt(featuriser: "Featuriser", mapping: Mapping | None) -> None:
+    """Make a stream's model stand alone. `mapping` is the stream's, if it reads the user's topics."""
+    if mapping:
+        featuriser.fields = featuriser.fields | {"options": {}} | fields_of(mapping)
+    featuriser.settle_types()
 
 
 def fits(value: Any) -> bool:
@@ -37,20 +49,22 @@ def fits(value: Any) -> bool:
 def mapping_for(featuriser: "Featuriser", given: Mapping | None = None, topic: bool = False) -> Mapping:
     """The model's field options, under those that are `given`. From now on the model types its own values.
 
-    A file shows what parts its labels, but a `topic` is taken to part them as the model's file did.
+    A file shows how it writes labels, but a `topic` is taken to write them as the model's file did.
     """
-    given = given or Mapping()
+    given, kept = given or Mapping(), featuriser.fields
+    # A topic's model is another copy, which has only the types that were saved.
+    verbatim = not topic or bool(kept.get("types")) or ("types" in kept and kept.get("decimal") == ",")
     featuriser.settle_types()
-    saved = restored(featuriser.fields.get("options", {}))
-    if topic and "separator" not in saved and (separator := featuriser.fields.get("separator")):
-        saved["separator"] = separator
+    saved = restored(kept.get("options", {}))
+    if topic and not given.labels:
+        saved = restored({name: kept[name] for name in JUDGED if name in kept}) | saved
     mapping = replace(Mapping(**saved), **options_of(given))
     known: set[str] = set()
     if not given.contents and not mapping.features:
         known = {part for name in featuriser.field_names() for part in (name, *stems(name))}
     inherited = frozenset(mapping.paths) - frozenset(given.paths)
     taken = {*mapping.paths, *EXAMPLE_FIELDS} - {"weight"}
-    return replace(mapping, inherited=inherited, columns=frozenset(known - taken), verbatim=True)
+    return replace(mapping, inherited=inherited, columns=frozenset(known - taken), verbatim=verbatim)
 
 
 def stems(name: str) -> tuple[str, str]:

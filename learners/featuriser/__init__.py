@@ -1,7 +1,7 @@
 """Fields and text to sparse rows. A model has one featuriser, for streams, files and Python alike."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from isoup.learners import records
 from isoup.learners.arrays import from_array, nest, part, to_array
-from isoup.learners.contract import EMBEDDING, LEARN, Features, State
+from isoup.learners.contract import EMBEDDING, FIELD, LEARN, Features, State
 from isoup.learners.featuriser.embeddings import Encoder
 from isoup.learners.featuriser.terms import featurise
 from isoup.learners.featuriser.text import folded, spaced
-from isoup.learners.featuriser.values import numeric
+from isoup.learners.featuriser.values import column_types, numeric, typed
 from isoup.learners.featuriser.vocabulary import Vocabulary
 from isoup.learners.sparse import pointers
+from isoup.learners.spelling import check_fields
 
 END = "\0"
 
@@ -39,7 +40,7 @@ class Featuriser:
         self, features: Sequence[records.Features], texts: Sequence[str], modes: NDArray[np.uint8]
     ) -> Features:
         """At least the first row, and none after a lesson that leaves the vocabulary `full`."""
-        numbers = [*map(numeric, features)]
+        numbers = [*map(numeric, self._typed(features))]
         counts = np.fromiter(map(len, numbers), np.int64, len(numbers))
         values = np.fromiter(chain.from_iterable(map(dict.values, numbers)), np.float64)
         text, vocabulary = self._spelled(numbers, texts), self.vocabulary
@@ -50,6 +51,24 @@ class Featuriser:
             if len(arrays[0]) > 1 or not wanted:
                 rows = Features(*arrays, vocabulary.columns.kinds[: len(vocabulary)])  # type: ignore[call-arg]
                 return self.encoder.added_to(rows, texts) if self.encoder else rows
+
+    def _typed(self, features: Sequence[records.Features]) -> Sequence[records.Features]:
+        if "types" not in self.fields:
+            return features
+        return [row and typed(row, self.fields, self.vocabulary) for row in features]
+
+    def field_names(self) -> list[str]:
+        """Of the columns that are not from text: `size` or `pot=clay`."""
+        kinds = self.vocabulary.columns.kinds[: len(self.vocabulary)]
+        if not (kinds == FIELD).any():
+            return []
+        return [*compress(self.vocabulary.names(), kinds == FIELD)]
+
+    def settle_types(self) -> None:
+        """From now on a column keeps the type that it was learnt with, however a source spells its values."""
+        if "types" not in self.fields:
+            types = column_types(dict.fromkeys(self.field_names()), "options" in self.fields)
+            self.fields = self.fields | {"types": types}
 
     def _spelled(self, numbers: list[dict[str, float]], texts: Sequence[str]) -> NDArray[np.uint8]:
         """Each row's names and then its text, with END after each."""
@@ -63,11 +82,12 @@ class Featuriser:
         return np.frombuffer(f"{joined}{END}".encode(errors="replace"), np.uint8)
 
     def declare(self, schema: records.Schema) -> None:
-        self.fields = schema.get("fields", self.fields)
+        self.fields = self.fields | schema.get("fields", {})
         self.add_fields(schema.get("features", []))
 
     def add_fields(self, names: Sequence[str]) -> None:
         """Give these names the next columns, as far as there is room."""
+        names = [name for name in names if name not in self.fields.get("types", ())]
         columns = self.rows([dict.fromkeys(names, 1.0)], [""], np.full(1, LEARN, np.uint8)).indices
         self.vocabulary.columns.uses[columns] -= 1
 
@@ -85,7 +105,7 @@ class Featuriser:
 
     def named(self, features: Sequence[records.Features], texts: Sequence[str]) -> tuple[Features, list[str]]:
         """Whole rows over columns of their own, and the names of those."""
-        other = Featuriser(self.terms)
+        other, features = Featuriser(self.terms), self._typed(features)
         other.vocabulary.limit(2**62, 0, 0)
         other.vocabulary.reserve(room := 3 * len(self._spelled([*map(numeric, features)], texts)), room)
         return other.rows(features, texts, np.full(len(texts), LEARN, np.uint8)), other.vocabulary.names()
@@ -96,7 +116,7 @@ class Featuriser:
 
     def load(self, state: State) -> None:
         about = from_array(state["about"])
-        self.fields = dict(about["fields"])
+        self.fields = check_fields(about["fields"])
         self.vocabulary.load(part("vocabulary", state))
         if self.encoder:
             self.encoder.check(about["encoder"])

@@ -26,7 +26,7 @@ def evaluate(
     top: Top = TOP,
     save: Annotated[Path | None, typer.Option(metavar="MODEL", help="Write the final model.")] = None,
     warm_start: Annotated[
-        Path | None, typer.Option(metavar="MODEL", help="Start from a saved model.")
+        Path | None, typer.Option(metavar="MODEL", help="Start from a saved model, and its field options.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -37,10 +37,9 @@ def evaluate(
     from isoup.learners.prequential import Prequential
 
     settings, best = model.settings(), top_count(top)
-    rows = source.open(file, settings.task)
-    prequential = Prequential(
-        read_model(warm_start, settings) if warm_start else Model(settings), hold.settings()
-    )
+    start = read_model(warm_start, settings) if warm_start else None
+    rows = source.open(file, settings.task, model=start)
+    prequential = Prequential(start or Model(settings), hold.settings())
     with ExitStack() as stack:
         lines = stack.enter_context(output(predictions, rows.paths)) if predictions else None
         saved = stack.enter_context(output(save, rows.paths)) if save else None
@@ -53,5 +52,6 @@ def evaluate(
 
         report = offline.evaluate(prequential, rows.records(), on_scored=write)
         if saved:
+            prequential.model.featuriser.settle_types()
             saved.write(model_bytes(prequential.model))
     show_result(result_of([report]), as_json)

@@ -49,14 +49,16 @@ def export(
 ) -> None:
     """Write a partition's model, as of its last commit, to a file. Workers may go on running."""
     from isoup.learners.model_file import model_bytes
-    from isoup.pipelines.runtime.export import read_model_from_stream
+    from isoup.pipelines.runtime.export import read_mapping, read_model_from_stream
     from isoup.pipelines.runtime.kafka.topics import Stream
+    from isoup.producers.saved_fields import adopt
 
     settings = own_settings(learner, assignments)
     cluster = kafka.cluster()
     with output(path, ()) as file:
         cluster.connect()
         model = read_model_from_stream(cluster, Stream(name), partition, settings)
+        adopt(model.featuriser, read_mapping(cluster, Stream(name)))
         file.write(model_bytes(model))
     say(f"Wrote {path}: {model.settings.learner}, {len(model.labels):,} labels, {model.nbytes / 1e6:.2f} MB.")
 
@@ -89,11 +91,14 @@ def predict(
     learner: OwnLearner = None,
     explain: Explain = False,
 ) -> None:
-    """Tag a file's rows with a saved model, as JSON Lines. It learns nothing and ignores their labels."""
+    """Tag a file's rows with a saved model, as JSON Lines. It learns nothing and ignores their labels.
+
+    The file is read by the model's field options, except for those that are given.
+    """
     from isoup.learners.prequential import Prequential
 
     best, model = top_count(top), open_model(path, learner, threshold)
-    rows = source.open(file, model.settings.task, labelled=False)
+    rows = source.open(file, model.settings.task, labelled=False, model=model)
     compile_kernels(model.settings)
     events = ((0, 0.0, without_truth(record)) for record in rows.examples() if has_content(record))
     with output(out, [path, *rows.paths]) if out else nullcontext(sys.stdout.buffer) as lines:

@@ -15,6 +15,7 @@ from isoup.producers.label_values import LabelValues
 from isoup.producers.reading import FileFormat, Reading
 
 if TYPE_CHECKING:
+    from isoup.learners.model import Model
     from isoup.producers.source import Source
 
 FILE_HELP = (
@@ -150,25 +151,34 @@ class SourceOptions(FieldOptions):
     data_dir: DataDir = None
 
     def open(
-        self, file: str | Path, task: Task = Task.CLASSIFICATION, first_id: int = 0, labelled: bool = True
+        self,
+        file: str | Path,
+        task: Task = Task.CLASSIFICATION,
+        first_id: int = 0,
+        labelled: bool = True,
+        model: "Model | None" = None,
     ) -> "Source":
-        """Unless `labelled`, the file may lack the fields that --labels-field names."""
+        """Unless `labelled`, the file's labels are not read. A saved `model` brings its own field options."""
         from isoup.producers.datasets import named
+        from isoup.producers.saved_fields import mapping_for
         from isoup.producers.source import Selection, Source
 
         selection = Selection(self.shuffle, self.skip, self.limit, self.repeat, self.label_delay)
         if not Path(file).is_file() and (dataset := named(str(file))):
             reading, paths = dataset.reading(task), dataset.fetch(self.data_dir, announce=say)
             return Source(paths, reading, selection, first_id, dataset.name)
+        mapping = mapping_for(model.featuriser, self.mapping()) if model else self.mapping()
         header = tuple(name.strip() for name in self.header.split(",")) if self.header else ()
+        saved = model.featuriser.fields if model else {}
         reading = Reading(
             task,
-            self.mapping(),
+            mapping,
             self.labels,
             self.file_format,
             self.decimal,
             self.date_format,
             labelled,
             header,
+            saved,
         )
         return Source([Path(file)], reading, selection, first_id)

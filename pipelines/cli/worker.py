@@ -32,7 +32,10 @@ def worker(
     explain: Explain = False,
     warm_start: Annotated[
         Path | None,
-        typer.Option(metavar="MODEL", help="A model file that a new stream's partitions start from."),
+        typer.Option(
+            metavar="MODEL",
+            help="A model file that a new stream's partitions start from. It brings its field options.",
+        ),
     ] = None,
 ) -> None:
     """Run a stream's agents until stopped. Start more workers, anywhere, to share the work."""
@@ -51,13 +54,17 @@ def worker(
     from isoup.pipelines.runtime.worker import Worker
     from isoup.pipelines.stages.learn import LearnSettings
     from isoup.pipelines.stages.route import RouteSettings
+    from isoup.producers.saved_fields import mapping_for
 
     start_logging()
     decode = inputs.decoder(cluster)
     if not sources and fields != FieldOptions():
         say("The field options apply to --input-topic and --labels-topic, so they have no effect here.")
+    start = read_model(warm_start, settings) if warm_start and (sources or "learn" in chosen) else None
     if "learn" in chosen:  # refuse now a model that could not be made or saved later
-        (read_model(warm_start, settings) if warm_start else Model(settings)).state()
+        (start or Model(settings)).state()
+    mapping = mapping_for(start.featuriser, mapping, topic=True) if start else mapping
+    del start
 
     count = ensure_topics(cluster, stream, partitions, sources=sources.values())
     routing = RouteSettings(stream.examples, count, mapping, settings.task, decode)

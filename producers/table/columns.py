@@ -116,6 +116,7 @@ def choose_columns(names: list[str], reading: Reading) -> Columns:
         place for role in (identity, truth, edits, texts) for places in role.values() for place in places
     }
     others = [name for name, places in header.places.items() if places[0] not in taken]
+    guessed = guessed and not (texts and reading.saved.get("named_text"))
     if guessed and (texts or not mapping.contents):
         features = header.locate(others)
     elif guessed:

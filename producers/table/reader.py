@@ -95,6 +95,7 @@ class CsvReader(Reader):
             "date_format": pattern,
             "days": {name: column.day for name, column in dates.items() if column.day},
             "separator": self.labels.shown_separator,
+            "label_values": self.labels.mapping.label_values,
         }
         if self.labels.flags and len(columns.labels) == 1:  # or its cells would later pass for names
             self.mapping = replace(self.mapping, label_values=self.labels.mapping.label_values)
