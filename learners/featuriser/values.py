@@ -1,11 +1,12 @@
 """A record's features as numbers, by the types that their columns had when the model learnt them."""
 
 import math
-from collections.abc import Collection, Container
+from collections.abc import Collection
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from isoup.learners.featuriser.vocabulary import Vocabulary
 from isoup.learners.records import MAX_MAGNITUDE, Features
 from isoup.learners.spelling import ANY_NUMBERS, Dates, Numbers, UnclearError, cell_value
 
@@ -17,7 +18,7 @@ MIXED = "mixed"  # only the values that the model knows as names are
 def numeric(features: Features) -> dict[str, float]:
     """A nominal value is `name=value` with the value 1, and a missing one is NaN."""
     if all_numbers(features):
-        return features  # type: ignore[return-value]
+        return features
     numbers = {}
     for name, value in features.items():
         if isinstance(value, str):
@@ -29,7 +30,7 @@ def numeric(features: Features) -> dict[str, float]:
 
 def all_numbers(features: Features) -> bool:
     try:
-        sum(features.values())  # type: ignore[arg-type]  # the quickest test
+        sum(features.values())  # the quickest test
     except TypeError:
         return False
     return True
@@ -58,7 +59,7 @@ def is_word(text: str) -> bool:
         return False
 
 
-def typed(features: Features, fields: dict[str, Any], known: Container[str]) -> Features:
+def typed(features: Features, fields: dict[str, Any], known: Vocabulary) -> Features:
     """`features` with each value in the type of its column. No lesson changes what this makes of a row."""
     types = fields["types"]
     if all_numbers(features) and types.keys().isdisjoint(features.keys()):

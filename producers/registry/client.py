@@ -26,13 +26,13 @@ class Client(SchemaRegistryClient):
             cause = error.strerror if isinstance(error, OSError) else str(error).replace(settings["url"], "")
             raise UserError(f"--schema-registry: {cause}") from None
 
-    def get_schema(self, *arguments: Any) -> Any:  # type: ignore[override]
+    def get_schema(self, *arguments: Any) -> Any:
         return self.ask(super().get_schema, arguments, f"schema with the id {arguments[0]}")
 
-    def get_schema_by_guid(self, *arguments: Any) -> Any:  # type: ignore[override]
+    def get_schema_by_guid(self, *arguments: Any) -> Any:
         return self.ask(super().get_schema_by_guid, arguments, f"schema with the GUID {arguments[0]}")
 
-    def get_version(self, *arguments: Any) -> Any:  # type: ignore[override]
+    def get_version(self, *arguments: Any) -> Any:
         return self.ask(
             super().get_version,
             arguments,

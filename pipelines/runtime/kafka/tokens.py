@@ -40,7 +40,7 @@ class Tokens:
         self.issue = aws_issuer(brokers, properties) if is_aws else partial(oidc_token, properties)
         pairs = (pair.partition("=") for pair in properties.get("sasl.oauthbearer.extensions", "").split(","))
         self.extensions = {name.strip(): value.strip() for name, _, value in pairs if name.strip()}
-        self._lock, self._failing = threading.Lock(), False
+        self._lock, self._failing, self._due = threading.Lock(), False, 0.0
         self._renew()
 
     def current(self) -> Token:
