@@ -1,6 +1,7 @@
 """Arguments, datasets, clocks and tables for the benchmarks."""
 
 import argparse
+import lzma
 import resource
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
+import orjson
 from tabulate import tabulate
 
 from isoup.learners.records import Record, Schema
@@ -34,6 +36,13 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 def load(name: str, data_dir: Path | None, **options: Any) -> tuple[Schema, list[Record]]:
     source = SourceOptions(data_dir=data_dir, **options).open(name)
     return source.schema, list(source.examples())
+
+
+def text_set(folder: Path, name: str, rows: int | None = None) -> list[Record]:
+    """The first rows of a set of raw texts."""
+    (path,) = folder.glob(f"{name}.jsonl*")
+    data = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
+    return [row | {"id": str(row["id"])} for row in map(orjson.loads, data.splitlines()[:rows])]
 
 
 def as_text(record: Record) -> Record:

@@ -4,15 +4,12 @@
 """
 
 import argparse
-import lzma
 import random
 from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import orjson
-
-from benchmarks.common import print_table
+from benchmarks.common import print_table, text_set
 from isoup.learners.evaluation.answering import labelsets
 from isoup.learners.evaluation.windows import Windows
 from isoup.learners.model import Model
@@ -114,18 +111,12 @@ def undo(rows: list[Record]) -> Iterator[float]:
     yield rates(desk.ask(unseen), unseen)[1]
 
 
-def text_set(folder: Path, name: str) -> list[Record]:
-    (path,) = folder.glob(f"{name}.jsonl*")
-    lines = (lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()).splitlines()
-    return [row | {"id": str(row["id"])} for row in map(orjson.loads, lines[: SETS[name]])]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data-dir", type=Path, required=True)
     parser.add_argument("--sets", nargs="+", default=[*SETS])
     arguments = parser.parse_args()
-    sets = [text_set(arguments.data_dir / "text", name) for name in arguments.sets]
+    sets = [text_set(arguments.data_dir / "text", name, SETS[name]) for name in arguments.sets]
     table = []
     for name, staff in STAFF.items():
         results = [true_f1(rows, staff) for rows in sets]

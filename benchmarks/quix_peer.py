@@ -72,7 +72,7 @@ def main(brokers: str, source: str, state_dir: str) -> None:
     rows[["id", "scores"]].to_topic(app.topic(f"{source}.predictions"))
     rows[["id", "labels"]].to_topic(app.topic(f"{source}.labelsets"))
     full = rows.filter(lambda _: tagger.counts["rows"] % WINDOW == 0)
-    full.apply(tagger.report).to_topic(app.topic(f"{source}.metrics"))
+    full.apply(tagger.report).to_topic(app.topic(f"{source}.peer.metrics"))
     app.run()
 
 

@@ -3,7 +3,7 @@ import re
 
 import numpy as np
 
-from benchmarks.feedback import text_set
+from benchmarks.common import text_set
 from isoup.learners.arrays import pack
 from isoup.learners.conformance import run
 from isoup.learners.contract import SCORE

@@ -5,6 +5,7 @@ import math
 import pytest
 
 from benchmarks import feedback
+from benchmarks.common import text_set
 from isoup.learners.join.feedback import Labelset, revised, truth_from
 from isoup.learners.settings import HoldSettings
 from tests.fixtures.streams import SCHEMA, Stream, tags, ticket
@@ -112,7 +113,7 @@ def test_only_known_labels_are_learnt_and_the_others_counted():
 
 @pytest.fixture(scope="module", params=["banking", pytest.param("reuters", marks=pytest.mark.slow)])
 def desk_rows(request, dataset):
-    rows = feedback.text_set(dataset("text"), request.param)
+    rows = text_set(dataset("text"), request.param, feedback.SETS[request.param])
     return rows, feedback.true_f1(rows, feedback.STAFF["none"])[0]
 
 
