@@ -1,15 +1,18 @@
 """Learners that have a cell for every label of every row, as the papers' do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from isoup.learners.compiling import compiled
-from isoup.learners.contract import SCORE, Batch, Outcome, Sparse, State
+from isoup.learners.contract import FOLLOWS, LEARN, SCORE, Batch, Outcome, Sparse, State
 from isoup.learners.settings import ModelSettings, Task
 from isoup.learners.sparse import to_matrix
+
+ALWAYS_TAKEN, TIMES_THE_USUAL = 50, 10  # labels of one record
+REMEMBERED_LESSONS = 100
 
 
 class DenseBatch(NamedTuple):
@@ -53,6 +56,38 @@ class DenseLearner(Protocol):
     def state(self) -> State: ...
 
     def load(self, state: State) -> None: ...
+
+
+class Strays:
+    """Keeps a record with absurdly many labels from the learners, which would vote and split by them.
+
+    Such records still count towards what is usual, so if they keep coming they are learnt.
+    """
+
+    def __init__(self, usual: Sequence[float] = (0, 0)) -> None:
+        self.usual = np.array(usual, np.float64).reshape(
+            2
+        )  # the lessons, and the mean number of their labels
+
+    def skip(self, batch: Batch) -> None:
+        """Take LEARN from the modes of such rows."""
+        _skip_strays(self.usual, batch.truth.indptr, batch.truth.values, batch.modes)
+
+
+@compiled
+def _skip_strays(
+    usual: NDArray[np.float64],
+    indptr: NDArray[np.int64],
+    truth: NDArray[np.float32],
+    modes: NDArray[np.uint8],
+) -> None:
+    for row, mode in enumerate(modes):
+        if mode & LEARN:
+            labels = (truth[indptr[row] : indptr[row + 1]] > 0).sum()
+            if usual[0] and labels > ALWAYS_TAKEN + TIMES_THE_USUAL * usual[1]:
+                modes[row] = mode & (SCORE | FOLLOWS)
+            usual[0] = min(usual[0] + 1, REMEMBERED_LESSONS)
+            usual[1] += (labels - usual[1]) / usual[0]
 
 
 def to_dense(batch: Batch) -> DenseBatch:

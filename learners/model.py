@@ -12,7 +12,7 @@ from isoup.learners import decision, sparse
 from isoup.learners.arrays import from_array, nest, part, to_array
 from isoup.learners.contract import COLUMN_SHARE, LEARN, Batch, Foreign, Outcome, ReadsNames, State
 from isoup.learners.decision import DecisionRule
-from isoup.learners.dense import process_densely
+from isoup.learners.dense import Strays, process_densely
 from isoup.learners.errors import UserError
 from isoup.learners.featuriser import Featuriser
 from isoup.learners.featuriser.embeddings import encoder, lasting_name
@@ -57,7 +57,7 @@ class Model:
         """Forget all that was learnt. The columns and labels stay."""
         self.learner: Any = create(replace(self.settings, parameters=self.resolved))
         self.rule = DecisionRule(self.settings.threshold)
-        self.taught = False
+        self.taught, self.strays = False, Strays()
 
     def _begin(self) -> None:
         self.share_budget()
@@ -122,6 +122,8 @@ class Model:
 
     def answer(self, batch: Batch, rows: Sequence[Row], traffic: NDArray[np.float64] | None) -> Answers:
         """The batch, made of these rows, through the learner and the decision rule."""
+        if not (self._sparse or self._foreign or self.regression):
+            self.strays.skip(batch)
         started = self.clock()
         scores, drift = self.run_learner(batch, rows)
         self.seconds += self.clock() - started
@@ -184,6 +186,7 @@ class Model:
             "resolved": self.resolved,
             "version": self.learner.version,
             "taught": self.taught,
+            "usual_labels": self.strays.usual.tolist(),
         }
         parts = {name: getattr(self, name).state() for name in ("featuriser", "labels", "learner", "rule")}
         return {"about": to_array(about)} | {
@@ -223,7 +226,7 @@ class Model:
         columns, labels = model.learner.extent
         if columns > len(model.featuriser.vocabulary) or labels > len(model.labels):
             raise ValueError("its learner has columns or labels that have no name")
-        model.taught = bool(about["taught"])
+        model.taught, model.strays = bool(about["taught"]), Strays(about.get("usual_labels", (0, 0)))
         model._begin()
         return model
 

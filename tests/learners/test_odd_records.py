@@ -18,7 +18,7 @@ TARGETS = 20 + X[:, :2] * 3 + random.normal(size=(len(X), 2)) / 2
 
 def tags(learner, odd_labels, at):
     model = Estimator(learner, **QUICK.get(learner, {}))
-    for number, (x, labels) in enumerate(zip(X[:1000], LABELS, strict=False)):
+    for number, (x, labels) in enumerate(zip(X[:1100], LABELS, strict=False)):
         model.learn_one(dict(enumerate(x)), labels + odd_labels * (number == at))
     return [{name for name, on in model.predict_one(dict(enumerate(x))).items() if on} for x in X[2000:]]
 
@@ -30,7 +30,21 @@ def f1(tagged):
 
 @pytest.mark.parametrize("learner", PAPERS)
 def test_a_label_seen_once_is_not_put_on_other_records(learner):
-    assert np.mean(["typo" in each for each in tags(learner, ["typo"], 999)]) <= 0.01
+    assert np.mean(["typo" in each for each in tags(learner, ["typo"], 1099)]) <= 0.01
+
+
+@pytest.mark.parametrize("learner", PAPERS)
+def test_a_record_with_a_thousand_stray_labels_costs_no_accuracy(learner):
+    assert (
+        f1(tags(learner, [f"stray {number}" for number in range(1000)], 900))
+        > f1(tags(learner, [], 0)) - 0.03
+    )
+
+
+def test_records_with_that_many_labels_are_learnt_if_they_keep_coming():
+    model, many = Estimator("brknn"), [f"label {number}" for number in range(300)]
+    model.partial_fit(np.ones((200, 1)), [["a"]] * 200).partial_fit(np.full((30, 1), 2), [many] * 30)
+    assert model.predict([[2]]).sum() == 300
 
 
 def late_error(learner, targets):
