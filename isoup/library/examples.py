@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from isoup.learners.featuriser import Featuriser
 from isoup.learners.records import MAX_MAGNITUDE, Features
+from isoup.learners.spelling import epoch_seconds
 from isoup.library.tables import (
     as_array,
     column_names,
@@ -21,8 +22,10 @@ from isoup.library.tables import (
     named,
     numbered,
 )
+from isoup.producers.documents import as_json
+from isoup.producers.fields import Mapping
+from isoup.producers.saved_fields import fields_of, mapping_for
 from isoup.producers.table.cells import is_prose
-from isoup.producers.values import epoch_seconds
 
 Content = tuple[Features, str]
 SAMPLE_ROWS = 1000  # by which a column is judged
@@ -56,19 +59,24 @@ class Table(NamedTuple):
 
 
 class Examples:
-    """Reads examples for a model. Its featuriser keeps the columns of the first table that it learnt."""
+    """Reads examples for a model: by its field options, or else by the first table that it learnt."""
 
     def __init__(self, featuriser: Featuriser) -> None:
-        self.featuriser = featuriser
+        self.featuriser, fields = featuriser, featuriser.fields
         # The names that an array's columns stand for; none if it learnt from arrays; None if that is open.
-        self.places: list[str] | None = featuriser.fields.get("places")
-        self.texts: list[str] = featuriser.fields.get("prose", [])
+        self.places: list[str] | None = fields.get("places")
+        self.texts: list[str] = fields.get("options", {}).get("texts", [])
+        self.mapping: Mapping | None = None
+        if fields and self.places is None:  # it learnt from a file or a topic
+            mapping = mapping_for(featuriser)
+            self.mapping = mapping if mapping.contents else None
+            self.places = list(mapping.features) if mapping.features and not mapping.texts else None
 
     def remember(self, table: Table) -> None:
         if table.columns and not self.featuriser.fields:
             self.places = table.columns if table.columns != numbered(len(table.columns)) else []
             self.texts = table.texts
-            self.featuriser.fields = {"places": self.places, "prose": self.texts}
+            self.featuriser.fields = {"places": self.places} | fields_of(Mapping(texts=tuple(self.texts)))
 
     def one(self, example: Any) -> Content:
         if type(example) is not dict:
@@ -81,7 +89,12 @@ class Examples:
             elif not hasattr(example, "keys"):
                 raise ValueError(f"an example must be a text, a dict or a row, not {type(example).__name__}")
         features, text = named(example), ""
-        if names := self.texts or (isinstance(features.get("text"), str) and ["text"]):
+        if self.mapping and (content := self._mapped(self.mapping, features)):
+            return content
+        if "features" in features and isinstance(features["features"], dict):  # an example record
+            return self.one(features["features"])[0], text_of([features.get("text")])
+        if self.texts or isinstance(features.get("text"), str):
+            names = [name for name in self.texts if name in features] or ["text"]
             text = text_of([features.pop(name, None) for name in names])
         try:
             if hypot(*features.values()) <= MAX_MAGNITUDE:  # the quickest test that all are modest numbers
@@ -89,6 +102,15 @@ class Examples:
         except (TypeError, OverflowError):
             pass
         return {name: plain(name, value) for name, value in features.items()}, text
+
+    def _mapped(self, mapping: Mapping, record: dict[str, Any]) -> Content | None:
+        """None if the record has none of the fields."""
+        document = mapping.opened(as_json({name: native(value) for name, value in record.items()})) or {}
+        if not (found := mapping.found(document, mapping.contents)):
+            return None
+        content = mapping.content(document, found)
+        features = content.get("features") or {}
+        return {name: plain(name, value) for name, value in features.items()}, content.get("text") or ""
 
     def many(self, table: Any) -> Table:
         if is_frame(table):
@@ -118,15 +140,18 @@ class Examples:
         names = column_names(frame)
         if self.places == [] or names == numbered(len(names)):
             names = self._names(len(names))
-        elif self.places and set(names).isdisjoint(self.places):
+        elif self.places and not self.mapping and set(names).isdisjoint(self.places):
             raise ValueError(f"X has none of the columns that the model learnt, such as {self.places[0]!r}")
+        if self.mapping:
+            rows = zip(*(as_array(frame[name]).tolist() for name in frame.columns), strict=True)
+            return Table([self.one(dict(zip(names, row, strict=True))) for row in rows], [], [])
         if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes):
             return Table(matrix(frame.to_numpy(float)), names, [])
         return self._cells(dict(zip(names, (as_array(frame[name]) for name in frame.columns), strict=True)))
 
     def _cells(self, columns: dict[str, NDArray[Any]]) -> Table:
         """Columns of any types."""
-        texts = self.texts
+        texts = self.texts or ["text"] * holds_text("text", columns.get("text", np.zeros(0)), alone=False)
         if not self.featuriser.fields:
             texts = [name for name, cells in columns.items() if holds_text(name, cells, len(columns) == 1)]
         values = {name: plain_column(name, cells) for name, cells in columns.items() if name not in texts}
@@ -138,6 +163,12 @@ class Examples:
 
 def text_of(cells: Iterable[Any]) -> str:
     return "\n".join([str(cell) for cell in cells if type(cell) is str or not is_missing(cell)])
+
+
+def native(value: Any) -> Any:
+    return (
+        None if is_missing(value) else value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    )
 
 
 def plain_column(name: str, cells: NDArray[Any]) -> list[Any]:
