@@ -10,6 +10,7 @@ from isoup.learners.arrays import from_array, nest, part, to_array
 from isoup.learners.contract import State
 from isoup.learners.decision import TAGGED
 from isoup.learners.evaluation import health
+from isoup.learners.evaluation.confusions import Confusions
 from isoup.learners.evaluation.measures import Summary
 from isoup.learners.evaluation.scored import Scored
 from isoup.learners.evaluation.tally import SUMS, Tally
@@ -34,6 +35,8 @@ COUNTED = {
 }
 TALLIES = ("tally", "past_tally")
 MAX_DRIFT_EVENTS = 1000  # listed in one window
+DAY, DAY_ROWS = 86_400, 30
+MAX_LEAD, LEAD_OFFSETS = 50, 1000  # a reject reason's lead over others, and how long it lasts unseen
 
 
 @dataclass
@@ -45,10 +48,12 @@ class Window:
     )
     delay_ms: int = 0
     drift: list[int] = field(default_factory=list)
+    drift_times: list[float] = field(default_factory=list)  # of the last events; a released window has none
+    began: float | None = None  # the record time of its first label
 
 
 class Windows:
-    """A window closes after `size` labelled examples, or at a flush."""
+    """A window closes after `size` labelled examples, after a day of record time, or at a flush."""
 
     def __init__(self, size: int = 1000) -> None:
         self.size = size
@@ -56,7 +61,9 @@ class Windows:
         self.tallies: list[Tally] = []  # of those two
         self.labels: dict[str, int] = {}  # their places in the tallies
         self.signs = health.no_signs()
-        self.latest: Report = {"threshold": None, "seconds": 0.0}
+        self.confusions = Confusions()
+        self.latest: Report = {"threshold": None, "seconds": 0.0, "rejection": None}
+        self.reject_lead = 0
         self._placed: tuple[list[str], NDArray[np.int64]] = [], np.zeros(0, np.int64)
 
     def add(self, scored: Scored) -> list[Report]:
@@ -67,9 +74,8 @@ class Windows:
         flushes = np.flatnonzero(scored.flags & flag.FLUSH)
         reports, start = [], 0
         while start < len(scored):
-            wanted = max(self.size - self.window.counts["labelled"], 1)
-            filling = labelled[np.searchsorted(labelled, start) + wanted - 1 :][:1]
-            ends = [*filling.tolist(), *flushes[np.searchsorted(flushes, start) :][:1].tolist()]
+            ends = self._filled(scored.times, labelled[np.searchsorted(labelled, start) :])
+            ends += flushes[np.searchsorted(flushes, start) :][:1].tolist()
             stop = min(ends) + 1 if ends else len(scored)
             self._count(scored, start, stop)
             if ends:
@@ -78,6 +84,16 @@ class Windows:
                     self._close()
             start = stop
         return reports
+
+    def _filled(self, times: NDArray[np.float64], labelled: NDArray[np.int64]) -> list[int]:
+        """Those of the coming `labelled` rows that would close the window, by size or by time."""
+        window = self.window
+        wanted, enough = (max(size - window.counts["labelled"], 1) for size in (self.size, DAY_ROWS))
+        began = times[labelled[0]] if window.began is None and len(labelled) else window.began or 0
+        candidates = labelled[enough - 1 : wanted]
+        # In either direction, so that one wrong clock cannot hold a window open.
+        late = candidates[abs(times[candidates] - began) >= DAY]
+        return [*labelled[wanted - 1 : wanted].tolist(), *late[:1].tolist()]
 
     def preview(self) -> Report | None:
         """The open window as it stands; None before the first record."""
@@ -95,9 +111,19 @@ class Windows:
             tags = np.diff(pointers(answers.decisions & TAGGED)[answers.scores.indptr[start : stop + 1]])
             window.counts["untagged"] += int(np.count_nonzero(flags[tags == 0] & flag.PREDICTED))
         window.delay_ms += int((1000 * rows.delays[span].astype(float)).round().astype(np.int64).sum())
-        window.drift = (window.drift + rows.offsets[span][flags & flag.DRIFT > 0].tolist())[:MAX_DRIFT_EVENTS]
+        drift = start + np.flatnonzero(flags & flag.DRIFT)[: MAX_DRIFT_EVENTS - len(window.drift)]
+        window.drift += rows.offsets[drift].tolist()
+        window.drift_times += rows.times[drift].tolist()
+        if window.began is None and len(times := rows.times[span][flags & flag.LABELLED > 0]):
+            window.began = float(times[0])
+        for row in start + np.flatnonzero(flags & flag.REJECTED) if rows.remarks else ():
+            if remark := rows.remarks[row]:
+                self._note_reject(remark["reason"], float(rows.times[row]), int(rows.offsets[row]))
         measured = start + np.flatnonzero(flags & (flag.LABELLED | flag.EDITED) == flag.LABELLED)
-        self.tallies[0].add(answers, self._places(rows.labels), measured)
+        places = self._places(rows.labels)
+        self.tallies[0].add(answers, places, measured)
+        if rows.task is Task.CLASSIFICATION:
+            self.confusions.add(answers, places, measured)
         health.watch(self.signs, rows, start, stop)
 
         self.latest |= {
@@ -109,6 +135,17 @@ class Windows:
         }
         if len(thresholds := answers.thresholds[span][np.isfinite(answers.thresholds[span])]):
             self.latest["threshold"] = float(str(thresholds[-1]))  # in the digits that scores are given in
+
+    def _note_reject(self, reason: str, time: float, offset: int) -> None:
+        """Keeps the commonest reason lately, by Boyer and Moore's majority vote."""
+        known = self.latest["rejection"]
+        if not known or offset - known["offset"] > LEAD_OFFSETS:
+            self.reject_lead = 0
+        if self.reject_lead and reason != known["reason"]:
+            self.reject_lead -= 1
+        else:
+            self.latest["rejection"] = {"reason": reason, "time": time, "offset": offset}
+            self.reject_lead = min(self.reject_lead + 1, MAX_LEAD)
 
     def _places(self, labels: list[str]) -> NDArray[np.int64]:
         """Labels go by name: a record numbers only some, and --skip-lost may set a model back."""
@@ -123,6 +160,7 @@ class Windows:
         self.past, self.window = self._total(), Window(self.window.index + 1)
         self.tallies[1] = self.tallies[1].plus(self.tallies[0])
         self.tallies[0].clear()
+        self.confusions.trim()
 
     def _total(self) -> Window:
         counts = {name: self.past.counts[name] + count for name, count in self.window.counts.items()}
@@ -136,6 +174,7 @@ class Windows:
     def _report(self, closed: bool) -> Report:
         window, (tally, past) = self.window, self.tallies
         late = window.counts["late"]
+        times = [self.latest["time"]] * (len(window.drift) - len(window.drift_times)) + window.drift_times
         return {
             "closed": closed,
             "first_offset": window.first_offset,
@@ -143,15 +182,20 @@ class Windows:
             "window": {"index": window.index} | self._summary(window, tally),
             "total": self._summary(self._total(), past.plus(tally)),
             "label_delay_seconds": window.delay_ms / late / 1000 if late else None,
-            "drift": [{"offset": offset} for offset in window.drift],
+            "drift": [
+                {"offset": offset, "time": time} for offset, time in zip(window.drift, times, strict=True)
+            ],
+            "confusions": self.confusions.summary([*self.labels]),
             "expected": health.expected(self.signs, tally.task),
             "warnings": health.warnings(self.signs, tally.task),
         }
 
     def state(self) -> State:
-        about = {name: getattr(self, name) for name in ("window", "past", "latest")}
+        about = {name: getattr(self, name) for name in ("window", "past", "latest", "reject_lead")}
         about |= {"labels": [*self.labels], "task": self.tallies[0].task if self.tallies else None}
-        state: State = {"about": to_array(about), "signs": self.signs}
+        state: State = {"about": to_array(about), "signs": self.signs} | nest(
+            "confusions", self.confusions.state()
+        )
         for name, tally in zip(TALLIES, self.tallies, strict=False):
             state |= nest(name, tally.state())
         return state
@@ -159,12 +203,16 @@ class Windows:
     def load(self, state: State) -> None:
         """`size` may differ from the saved one."""
         if "signs" not in state:
-            state = windows_from_v1(state, len(SUMS), {"signs": self.signs})
+            state = windows_from_v1(
+                state, len(SUMS), {"signs": self.signs} | nest("confusions", self.confusions.state())
+            )
         about = from_array(state["about"])
         self.window, self.past = (Window(**about[name]) for name in ("window", "past"))
         for window in (self.window, self.past):
             window.counts = Window().counts | window.counts
-        self.labels, self.latest = {name: at for at, name in enumerate(about["labels"])}, about["latest"]
+        self.labels = {name: at for at, name in enumerate(about["labels"])}
+        self.latest, self.reject_lead = {"rejection": None} | about["latest"], about.get("reject_lead", 0)
+        self.confusions.load(part("confusions", state))
         np.copyto(self.signs, state["signs"])
         for name in TALLIES if about["task"] else ():
             self.tallies.append(Tally(Task(about["task"])))
