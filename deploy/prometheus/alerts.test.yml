@@ -11,8 +11,6 @@ tests:
       - {series: 'isoup_records_total{stream="healthy", kind="predicted"}', values: 0+1000x180}
       - {series: 'isoup_records_total{stream="healthy", kind="rejected"}', values: 0+1x180}
       - {series: 'isoup_records_total{stream="healthy", kind="untagged"}', values: 0+300x180}
-      - {series: 'isoup_stream_measure{stream="healthy", measure="f1_micro", span="recent"}', values: 0.66x180}
-      - {series: 'isoup_stream_measure{stream="healthy", measure="f1_micro", span="total"}', values: 0.7x180}
       - {series: 'isoup_stale{stream="healthy"}', values: 0x172 1x1 0x5}
 
       - {series: 'isoup_lag{stream="idle", agent="learn"}', values: 0x180}
@@ -29,13 +27,19 @@ tests:
       - {series: 'isoup_records_total{stream="rejecting", kind="predicted"}', values: 0+100x120 12000x59}
       - {series: 'isoup_records_total{stream="rejecting", kind="rejected"}', values: 0x120 0+100x59}
 
-      - {series: 'isoup_stream_measure{stream="worse", measure="f1_micro", span="recent"}', values: 0.7x120 0.5x59}
-      - {series: 'isoup_stream_measure{stream="worse", measure="f1_micro", span="total"}', values: 0.7x180}
-
       - {series: 'isoup_stale{stream="stale"}', values: 0x120 1x59}
 
       - {series: 'isoup_records_total{stream="untagged", kind="predicted"}', values: 0+100x180}
       - {series: 'isoup_records_total{stream="untagged", kind="untagged"}', values: 0+5x120 600+40x59}
+
+      - {series: 'isoup_warning{stream="mostly_rejected", code="mostly_rejected"}', values: 0x120 1x59}
+      - {series: 'isoup_warning{stream="echoes", code="echoes"}', values: 0x120 1x59}
+      - {series: 'isoup_warning{stream="one_sided", code="one_sided"}', values: 0x120 1x59}
+      - {series: 'isoup_warning{stream="expiring", code="expiring"}', values: 0x120 1x59}
+      - {series: 'isoup_warning{stream="labels_jumped", code="labels_jumped"}', values: 0x120 1x59}
+      - {series: 'isoup_warning{stream="worse", code="worse"}', values: 0x120 1x59}
+      - {series: 'isoup_warning{stream="labels_stopped", code="labels_stopped"}', values: 0x120 1x59}
+      - {series: 'isoup_warning{stream="healthy", code="echoes"}', values: 0x172 1x1 0x5}
 
       - {series: 'isoup_kafka_up{stream="cut-off"}', values: 1x120 0x59}
     promql_expr_test:
@@ -46,7 +50,13 @@ tests:
           - {labels: '{alertname="IsoupLagHigh", stream="behind"}', value: 2}
           - {labels: '{alertname="IsoupStalled", stream="stalled"}', value: 1}
           - {labels: '{alertname="IsoupRejectsHigh", stream="rejecting"}', value: 1}
+          - {labels: '{alertname="IsoupMostlyRejected", stream="mostly_rejected"}', value: 1}
+          - {labels: '{alertname="IsoupEchoes", stream="echoes"}', value: 1}
+          - {labels: '{alertname="IsoupOneSided", stream="one_sided"}', value: 1}
+          - {labels: '{alertname="IsoupLabelsExpiring", stream="expiring"}', value: 1}
+          - {labels: '{alertname="IsoupLabelsJumped", stream="labels_jumped"}', value: 1}
           - {labels: '{alertname="IsoupF1Falling", stream="worse"}', value: 1}
+          - {labels: '{alertname="IsoupLabelsStopped", stream="labels_stopped"}', value: 1}
           - {labels: '{alertname="IsoupMetricsStale", stream="stale"}', value: 1}
           - {labels: '{alertname="IsoupUntaggedRising", stream="untagged"}', value: 1}
           - {labels: '{alertname="IsoupMonitorBlind", stream="cut-off"}', value: 1}

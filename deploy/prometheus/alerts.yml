@@ -33,13 +33,11 @@ groups:
           summary: "Records are being rejected. The reasons are in the headers of {{ $labels.stream }}.rejected."
 
       - alert: IsoupF1Falling
-        expr: |
-          isoup_stream_measure{measure="f1_micro", span="recent"}
-          < ignoring (span) 0.9 * isoup_stream_measure{measure="f1_micro", span="total"}
+        expr: isoup_warning{code="worse"} == 1
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "Recent micro-F1 of {{ $labels.stream }} is over a tenth below its total."
+          summary: "Recent micro-F1 of {{ $labels.stream }} is over a tenth below its total, beyond chance."
 
       - alert: IsoupMetricsStale
         expr: isoup_stale == 1
@@ -60,10 +58,11 @@ groups:
           stream_kind:isoup_records:sum{kind="labelled"} > 0
           and stream_kind:isoup_records:sum == stream_kind:isoup_records:sum offset 1d
           and on (stream) delta(stream_kind:isoup_records:sum{kind="predicted"}[1d]) > 0
+          or on (stream) isoup_warning{code="labels_stopped"} == 1
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.stream }} has had examples but no labels for a day, so it is not learning."
+          summary: "{{ $labels.stream }} has had examples but no labels for long, so it is not learning."
 
       - alert: IsoupUntaggedRising
         expr: |
@@ -75,3 +74,38 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The share of records that {{ $labels.stream }} leaves untagged has risen by over ten points."
+
+      - alert: IsoupMostlyRejected
+        expr: isoup_warning{code="mostly_rejected"} == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Most input of {{ $labels.stream }} is rejected. `isoup monitor` gives the reason."
+
+      - alert: IsoupEchoes
+        expr: isoup_warning{code="echoes"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The answers of {{ $labels.stream }} come back as labels. Stop writing them back."
+
+      - alert: IsoupOneSided
+        expr: isoup_warning{code="one_sided"} == 1
+        for: 5m
+        labels: {severity: info}
+        annotations:
+          summary: "Most labels of {{ $labels.stream }} only add or remove, so its quality is not measured."
+
+      - alert: IsoupLabelsExpiring
+        expr: isoup_warning{code="expiring"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Labels of {{ $labels.stream }} come after their examples are dropped. Raise --hold-days or --hold-mb."
+
+      - alert: IsoupLabelsJumped
+        expr: isoup_warning{code="labels_jumped"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The labels a row of {{ $labels.stream }} have jumped. `isoup amend` undoes a bulk edit."

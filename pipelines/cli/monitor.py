@@ -34,8 +34,9 @@ def monitor(
         float, typer.Option(min=0.1, max=30, metavar="SECONDS", help="Time between updates.")
     ] = 1.0,
 ) -> None:
-    """Watch a stream's throughput, lag and measures until Ctrl-C."""
-    from isoup.pipelines.monitor.watch import Watch, without_history
+    """Show whether a stream works, how well, and what to do about it, until Ctrl-C."""
+    from isoup.pipelines.monitor.status import without_history
+    from isoup.pipelines.monitor.watch import Watch
     from isoup.pipelines.runtime.kafka.topics import Stream
 
     if web and once:

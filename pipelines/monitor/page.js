@@ -1,24 +1,38 @@
-"use strict";
 // Whatever comes from the stream is put in the page as text nodes, never as markup.
 
 const COLOURS = {
   f1_micro: "#2f6fed", f1_macro: "#e08a00", precision_micro: "#12a37f", recall_micro: "#a555e0",
   accuracy: "#d6558f", ranking_loss: "#7c8798", mae: "#2f6fed", rmse: "#e08a00", relative_mae: "#12a37f",
 };
-const shown = new Set(["f1_micro", "f1_macro", "ranking_loss", "mae", "rmse"]);
+const ABSENT = "–";
+const ALWAYS_COUNTED = ["predicted", "labelled", "rejected"];
+const LABELS_AT_FIRST = 10;
+const SILENT_SECONDS = 90; // without a new status, from a monitor that still answers
 const $ = (id) => document.getElementById(id);
-let latest = null;
+const shown = new Set(["f1_micro", "precision_micro", "recall_micro", "mae", "rmse"]);
+// The partition, the search and the order are kept in the address, so that a reload or a link keeps them.
+const choices = new URLSearchParams(location.hash.slice(1));
+let latest = null, receivedAt = 0, connected = true, labelLimit = LABELS_AT_FIRST, labelRequests = 0;
 
-const orDash = (format) => (value) => (value == null ? "–" : format(value));
-const figure = orDash((value) => (Math.abs(value) < 1000 ? value.toFixed(3) : value.toPrecision(3)));
+const orDash = (format) => (value) => (value == null ? ABSENT : format(value));
 const count = orDash((value) => Math.round(value).toLocaleString("en"));
-const brief = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
-const clock = (seconds) => new Date(seconds * 1000).toTimeString().slice(0, 8);
+const figure = orDash((value) => value.toPrecision(3));
 const duration = orDash((seconds) => {
   const units = [["d", 86400], ["h", 3600], ["min", 60]];
   const [unit, size] = units.find(([, size]) => seconds >= 1.5 * size) ?? ["s", 1];
-  return `${Math.max(seconds / size, 0).toFixed(1)} ${unit}`;
+  return `${Math.max(seconds / size, 0).toFixed(Number(seconds < 10 * size))} ${unit}`;
 });
+const [DATE, MINUTE] = [{ day: "numeric", month: "short" }, { hour: "2-digit", minute: "2-digit" }];
+const SECOND = { ...MINUTE, second: "2-digit" };
+const spell = (seconds, parts) => new Date(seconds * 1000).toLocaleString([], parts);
+const isToday = (seconds) => new Date(seconds * 1000).toDateString() === new Date().toDateString();
+const clock = orDash((seconds) => spell(seconds, isToday(seconds) ? SECOND : { ...DATE, ...MINUTE }));
+
+function timeCaptions(points) {
+  const times = points.map((point) => point.time), days = (times.at(-1) - times[0]) / 86400;
+  const parts = days > 4 ? DATE : times.every(isToday) ? SECOND : { ...DATE, ...MINUTE };
+  return times.map((time) => spell(time, parts));
+}
 
 function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -26,65 +40,55 @@ function element(tag, properties, ...children) {
   return node;
 }
 
-function shape(tag, attributes, ...children) {
-  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children);
-  return node;
+// Leaves unchanged content alone, so that a selection, the focus and an open menu outlast each update.
+function fill(id, ...children) {
+  if (element("div", {}, ...children).innerHTML !== $(id).innerHTML) $(id).replaceChildren(...children);
 }
 
-function fillTable(id, headings, rows) {
-  const row = (tag, cells) => element("tr", {}, ...cells.map((text) => element(tag, { title: text }, text)));
-  $(id).replaceChildren(row("th", headings), ...rows.map((cells) => row("td", cells)));
+const plot = (id, ...content) => fill(id, ...chart($(id).getBoundingClientRect(), ...content));
+const withCode = (text) => text.split(/`([^`]*)`/).map((part, at) => (at % 2 ? element("code", {}, part) : part));
+
+function fillTable(id, headings, columns, rows, chosen = -1) {
+  const cell = (text, at) => {
+    const node = element("td", { className: text === ABSENT ? "absent" : "" }, element("bdi", {}, text));
+    node.dataset.column = columns[at];
+    return node;
+  };
+  const lines = rows.map((row, at) => element("tr", { className: at === chosen ? "chosen" : "" }, ...row.map(cell)));
+  fill(id, element("thead", {}, element("tr", {}, ...headings)), element("tbody", {}, ...lines));
 }
 
-function fillList(id, pairs) {
-  $(id).replaceChildren(...pairs.map(([name, text]) => {
-    const className = ["rejected", "expired"].includes(name) && text !== "0" ? "bad" : "";
-    return element("div", {}, element("dt", {}, name), element("dd", { className }, text));
-  }));
+function fillMenu(id, options, value) {
+  fill(id, ...options.map(([text, value]) => new Option(text, value)));
+  if ($(id).value !== value) $(id).value = value;
 }
 
-// Each series is {name, colour, values}, with a value or null for each x. Marks are {x, text}.
-function chart(id, xs, series, { formatX, marks = [], least = 0 }) {
-  const { width, height } = $(id).getBoundingClientRect();
-  if (!xs.length) {
-    return $(id).replaceChildren(shape("text", { x: 0, y: height / 2 }, "No labelled examples yet."));
-  }
-  const [left, right, top, bottom] = [38, width - 6, 16, height - 18];
-  const highest = Math.max(least, ...series.flatMap(({ values }) => values)) || 1;
-  const magnitude = 10 ** Math.floor(Math.log10(highest / 5));
-  const step = magnitude * [1, 2, 5, 10, 20].find((times) => highest / (times * magnitude) <= height / 38);
-  const steps = Math.ceil(highest / step);
-  const x = (value) => left + ((right - left) * (value - xs[0])) / (xs.at(-1) - xs[0] || 1);
-  const y = (value) => bottom - ((bottom - top) * value) / (steps * step);
+function choose(changes) {
+  for (const [name, value] of Object.entries(changes)) value ? choices.set(name, value) : choices.delete(name);
+  history.replaceState(null, "", `#${choices}`);
+  draw();
+  drawLabels();
+}
 
-  const nodes = [];
-  for (let index = 0; index <= steps; index++) {
-    const at = y(index * step);
-    nodes.push(shape("line", { x1: left, x2: right, y1: at, y2: at }));
-    nodes.push(shape("text", { x: left - 6, y: at + 4, "text-anchor": "end" }, brief(index * step)));
-  }
-  for (const [value, anchor] of new Map([[xs.at(-1), "end"], [xs[0], "start"]])) {
-    nodes.push(shape("text", { x: x(value), y: height - 3, "text-anchor": anchor }, formatX(value)));
-  }
-  let labelled = -Infinity;
-  for (const mark of marks) {
-    const at = x(mark.x), room = at - labelled > 60;
-    if (room) labelled = at;
-    nodes.push(shape("g", { class: "drift" }, shape("title", {}, mark.text),
-      shape("line", { x1: at, x2: at, y1: top, y2: bottom }),
-      shape("text", { x: Math.min(at, right - 8), y: top - 4, "text-anchor": "middle" }, room ? "drift" : "")));
-  }
-  for (const { name, colour, values } of series) {
-    const points = xs.map((at, index) => [at, values[index]]).filter(([, value]) => value != null);
-    const dots = points.map(([at, value], index) =>
-      shape("circle", { cx: x(at), cy: y(value), r: 3, opacity: Number(index === points.length - 1) },
-        shape("title", {}, `${name}, ${formatX(at)}: ${brief(value)}`)));
-    const line = shape("polyline", { points: points.map(([at, value]) => `${x(at)},${y(value)}`).join(" ") });
-    nodes.push(shape("g", { color: colour, "data-name": name }, line, ...dots));
-  }
-  $(id).replaceChildren(...nodes);
+function drawAnswer() {
+  const silence = (Date.now() - receivedAt) / 1000, lost = !connected || (latest && silence > SILENT_SECONDS);
+  const since = latest ? ` since ${clock(receivedAt / 1000)}, ${duration(silence)} ago` : "";
+  const { badge, health, summary, warnings } = !lost ? latest : {
+    badge: "disconnected", health: "fault", warnings: [],
+    summary: `The monitor has not answered${since}. Check that \`isoup monitor\` still runs.`,
+  };
+  document.body.className = health;
+  $("state").textContent = badge;
+  $("answer").hidden = false;
+  fill("summary", ...withCode(summary));
+  fill("warnings", ...warnings.map(({ message }) => element("li", {}, ...withCode(message))));
+
+  const merged = latest?.merged, age = merged && duration(latest.time + silence - merged.reported);
+  const old = Boolean(merged) && (lost || latest.old);
+  $("note").textContent = merged ? `${merged.learner}, last report ${age} ago` : "";
+  $("old").hidden = !old;
+  $("old").textContent = old ? `The figures below are from ${clock(merged.reported)}.` : "";
+  document.querySelector("main").classList.toggle("old", old);
 }
 
 function drawMeasures(view) {
@@ -97,74 +101,113 @@ function drawMeasures(view) {
       return element("label", {}, box, name);
     }));
   }
-  const series = names.filter((name) => shown.has(name)).map((name) => (
+  const series = names.filter((name) => shown.has(name)).reverse().map((name) => (
     { name, colour: COLOURS[name], values: view.history.map((point) => point.measures[name]) }));
-  const marks = view.history.filter((point) => point.drift.length).map((point) => (
-    { x: point.window, text: `drift at offset ${point.drift.join(", ")}` }));
-  const formatX = (index) => `window ${index}`;
-  chart("measures", view.history.map((point) => point.window), series, { formatX, marks });
+  const when = ({ time, offset }) => `${clock(time)} (offset ${count(offset)})`;
+  const marks = [...view.history.entries()].filter(([, point]) => point.drift.length).map(([index, point]) => (
+    { index, text: `drift at ${point.drift.slice(0, 5).map(when).join(", ")}` }));
+  plot("measures", timeCaptions(view.history), series, { marks, empty: "Too few labelled rows yet." });
+  fill("drifts", view.drift.length ? `Last drift: ${when(view.drift.at(-1))}` : "");
+}
+
+function drawFlow(view) {
+  const days = view.history.filter((point) => point.daily);
+  $("slow").hidden = !days.length;
+  const daily = [["predicted", "examples", "#12a37f"], ["labelled", "labels", "#2f6fed"]].map(
+    ([name, title, colour]) => ({ name, title, colour, values: days.map((point) => point.daily[name]) }));
+  plot("daily", timeCaptions(days), daily, { least: 3 });
+  for (const [name, colour] of [["throughput", "#12a37f"], ["lag", "#a555e0"]]) {
+    const series = [{ name, colour, values: view.samples.map((sample) => sample[name]) }];
+    plot(name, timeCaptions(view.samples), series, { least: 3 });
+  }
+}
+
+function drawPartitions(view) {
+  const { merged, partitions } = latest, views = partitions.length > 1 ? [merged, ...partitions] : partitions;
+  const columns = {
+    partition: (view) => ("partition" in view ? `partition ${view.partition}` : "all"),
+    [view.tiles[0].name]: ({ tiles: [{ value, note }] }) => `${value} (${note})`,
+    "examples/s": (view) => count(view.throughput),
+    lag: (view) => count(view.lag),
+    threshold: (view) => figure(view.threshold),
+    "awaiting labels": (view) => count(view.held),
+    rejected: (view) => count(view.total.counts.rejected),
+    "last drift": (view) => clock(view.drift.at(-1)?.time),
+    model: (view) => `${view.model_mb.toFixed(1)} MB`,
+  };
+  const names = Object.keys(columns), rows = views.map((view) => names.map((name) => columns[name](view)));
+  fillTable("partitions", names.map((name) => element("th", {}, name)), names, rows, views.indexOf(view));
 }
 
 function draw() {
-  const { stream, state, problem, merged, partitions, samples, lag, time } = latest;
+  if (latest || !connected) drawAnswer();
+  if (!latest) return;
+  const { stream, merged, partitions } = latest;
   document.title = `${stream} – isoup`;
   $("stream").textContent = stream;
-  $("state").textContent = $("state").className = state;
-  const behind = Object.entries(lag).filter(([agent, offsets]) => offsets >= 100 && (agent !== "learn" || !merged));
-  $("note").textContent = problem ?? [
-    merged ? `${merged.learner}, last report ${duration(time - merged.reported)} ago` : "No metrics yet",
-    ...behind.map(([agent, offsets]) => `${agent} is ${count(offsets)} behind`),
-  ].join(" · ");
   document.querySelector("main").hidden = !merged;
   $("picker").hidden = partitions.length < 2;
   if (!merged) return;
 
-  for (const { partition } of partitions) {
-    const known = [...$("partition").options].some(({ value }) => value === String(partition));
-    if (!known) $("partition").add(new Option(`partition ${partition}`, partition));
-  }
-  const view = partitions.find(({ partition }) => String(partition) === $("partition").value) ?? merged;
-  const headline = "f1_micro" in view.total.measures ? "f1_micro" : "mae";
-  const columns = {
-    [`${headline}, recent`]: (view) => figure(view.recent.measures[headline]),
-    [`${headline}, total`]: (view) => figure(view.total.measures[headline]),
-    "examples/s": (view) => count(view.throughput),
-    lag: (view) => count(view.lag),
-    threshold: (view) => figure(view.threshold),
-    held: (view) => count(view.held),
-    "label delay": (view) => duration(view.label_delay_seconds),
-  };
-  fillList("tiles", Object.entries(columns).map(([name, text]) => [name, text(view)]));
-  fillList("counts", Object.entries(view.total.counts).map(([name, value]) => [name, count(value)]));
-  columns.rejected = (view) => count(view.total.counts.rejected);
-  columns["last drift"] = (view) => count(view.drift.at(-1)?.offset);
-  columns.model = (view) => `${view.model_mb.toFixed(1)} MB`;
-  fillTable("partitions", ["partition", ...Object.keys(columns)],
-    partitions.map((view) => [String(view.partition), ...Object.values(columns).map((text) => text(view))]));
-  const figures = Object.keys(view.weakest[0] ?? {}).filter((name) => !["label", "support"].includes(name));
-  fillTable("weakest", ["label", ...figures, "support"],
-    view.weakest.map((row) => [row.label, ...figures.map((name) => figure(row[name])), count(row.support)]));
-
+  const view = partitions.find(({ partition }) => String(partition) === choices.get("partition")) ?? merged;
+  const options = partitions.map(({ partition }) => [`partition ${partition}`, partition]);
+  fillMenu("partition", [["all partitions", ""], ...options], String(view.partition ?? ""));
+  const pair = (name, properties, ...content) => (
+    element("div", {}, element("dt", {}, name), element("dd", properties, ...content)));
+  fill("tiles", ...view.tiles.map(({ name, value, note }) => pair(name, {}, value, element("small", {}, note))));
+  const counts = Object.entries(view.total.counts).filter(([name, value]) => value || ALWAYS_COUNTED.includes(name));
+  fill("counts", ...counts.map(([name, value]) => (
+    pair(name, { className: value && ["rejected", "expired"].includes(name) ? "bad" : "" }, count(value)))));
+  const { time, reason } = view.rejection ?? {};
+  fill("rejection", ...withCode(reason ? `Commonest reject, last at ${clock(time)}: ${reason}` : ""));
   drawMeasures(view);
-  for (const [name, colour] of [["throughput", "#12a37f"], ["lag", "#a555e0"]]) {
-    const series = [{ name, colour, values: samples.map((sample) => sample[name]) }];
-    chart(name, samples.map((sample) => sample.time), series, { formatX: clock, least: 3 });
-  }
+  drawFlow(view);
+  drawPartitions(view);
+}
+
+const ask = (path) => (
+  fetch(path, { signal: AbortSignal.timeout(10000) }).then((response) => response.json()).catch(() => null));
+
+// The monitor searches and sorts, since there may be thousands of labels.
+async function drawLabels() {
+  const request = ++labelRequests, table = await ask(`labels?${choices}&limit=${labelLimit}`);
+  if (!table || request !== labelRequests) return;
+  const { columns, sort, descending, rows, found, unlisted } = table;
+  const headings = columns.map((name) => {
+    const ariaSort = name !== sort ? null : descending ? "descending" : "ascending";
+    const heading = element("th", { ariaSort }, element("button", { name }, name));
+    heading.dataset.column = name;
+    return heading;
+  });
+  $("labels").parentNode.hidden = !columns.length;
+  fillTable("labels", headings, columns, rows);
+  const orders = columns.flatMap((name) => [[`${name} ↓`, `${name}:`], [`${name} ↑`, `${name}:1`]]);
+  fillMenu("sort", orders, `${sort}:${descending ? "" : "1"}`);
+  const rest = unlisted ? ` The reports have no room for ${count(unlisted)} rarer ones.` : "";
+  $("found").textContent = `${count(rows.length)} of ${count(found)}.${rest}`;
+  $("more").hidden = rows.length >= found;
 }
 
 async function refresh() {
-  const answer = await fetch("status", { signal: AbortSignal.timeout(10000) })
-    .then((response) => response.json())
-    .catch(() => null);
+  const status = await ask("status");
+  connected = Boolean(status);
+  if (status && status.time !== latest?.time) [latest, receivedAt] = [status, Date.now()];
   setTimeout(refresh, 1000);
-  if (answer) {
-    latest = answer;
-    draw();
-  } else {
-    $("state").textContent = $("state").className = "disconnected";
-  }
+  draw();
+  if (status?.merged) drawLabels();
 }
 
-$("partition").onchange = draw;
-addEventListener("resize", () => latest && draw());
+$("partition").onchange = ({ target }) => choose({ partition: target.value });
+$("search").value = choices.get("search") ?? "";
+$("search").oninput = ({ target }) => choose({ search: target.value });
+$("sort").onchange = ({ target }) => {
+  const [sort, ascending] = target.value.split(":");
+  choose({ sort, ascending });
+};
+$("labels").onclick = ({ target: { name, parentNode } }) => {
+  const ascending = parentNode.ariaSort ? parentNode.ariaSort === "descending" : name === "label";
+  if (name) choose({ sort: name, ascending: ascending && "1" });
+};
+$("more").onclick = () => { labelLimit *= 5; drawLabels(); };
+addEventListener("resize", draw);
 refresh();

@@ -5,14 +5,18 @@ from collections.abc import Iterator
 from prometheus_client import Metric, generate_latest
 from prometheus_client.registry import Collector
 
-from isoup.pipelines.monitor.watch import Status
+from isoup.pipelines.monitor.board import EXPECTED
+from isoup.pipelines.monitor.diagnosis import CODES, Status
 
 HELP = {
     "kafka_up": "1 if the monitor reaches the cluster.",
     "stale": "1 if reports have stopped, and workers are missing or input waits.",
     "workers": "Workers in an agent's group.",
+    "warning": "1 while the cause of a warning lasts.",
     "lag": "Offsets that an agent has yet to read.",
     "stream_measure": "A measure over all partitions, recent or total.",
+    "stream_margin": "Half the 95% interval of a merged measure.",
+    "expected": "Precision, recall and F1 as the scores alone predict them.",
     "weakest_label": "Recent figures of the ten weakest labels.",
     "measure": "A partition's measure, recent or total.",
     "records_total": "Records by what happened to them.",
@@ -57,8 +61,14 @@ def samples(status: Status) -> Iterator[Sample]:
         yield "workers", count, {"agent": agent}
     for agent, lag in status["lag"].items():
         yield "lag", lag, {"agent": agent}
+    present = [warning["code"] for warning in status["warnings"]]
+    for code in dict.fromkeys([*CODES, *present]):
+        yield "warning", code in present, {"code": code}
     if merged := status["merged"]:
         yield from measures("stream_measure", merged)
+        yield from measures("stream_margin", merged, "margins")
+        for name in EXPECTED if merged["expected"] else ():
+            yield "expected", merged["expected"][name], {"measure": name}
         for row in merged["weakest"]:
             for name in (name for name in row if name != "label"):
                 yield "weakest_label", row[name], {"label": row["label"], "measure": name}
@@ -81,7 +91,7 @@ def partition_samples(view: Status) -> Iterator[Sample]:
     yield "model_bytes", round(view["model_mb"] * 1e6), {}
 
 
-def measures(metric: str, view: Status) -> Iterator[Sample]:
+def measures(metric: str, view: Status, part: str = "measures") -> Iterator[Sample]:
     for span in ("recent", "total"):
-        for name, value in view[span]["measures"].items():
+        for name, value in view[span][part].items():
             yield metric, value, {"measure": name, "span": span}

@@ -14,7 +14,10 @@ from isoup.pipelines.runtime.kafka.cluster import Cluster
 from isoup.pipelines.runtime.kafka.topics import Stream
 from isoup.pipelines.stages.contract import METRICS_VERSION
 
-FIELDS = {"learner", "closed", "last_offset", "window", "total", "held", "threshold", "model_mb", "drift"}
+FIELDS = {
+    *("learner", "closed", "time", "last_offset", "window", "total"),
+    *("held", "threshold", "model_mb", "drift"),
+}
 BLOCK = 64  # offsets read at a time on the way back
 FETCH_SECONDS = 5
 

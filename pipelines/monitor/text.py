@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
+from isoup.pipelines.figures import significant
+
 BARS = "▁▂▃▄▅▆"  # taller ones would touch the row above
 ABSENT = "–"
+TOO_FEW = "too few"
 
 
 def headline(measures: Mapping[str, object]) -> str:
@@ -11,8 +14,16 @@ def headline(measures: Mapping[str, object]) -> str:
     return "f1_micro" if "f1_micro" in measures else "mae"
 
 
-def figure(value: float | None) -> str:
-    return ABSENT if value is None else f"{value:.3f}" if abs(value) < 1000 else f"{value:.3g}"
+def figure(value: float | None, digits: int = 3) -> str:
+    return ABSENT if value is None else significant(value, digits)
+
+
+def margin(value: float) -> str:
+    return f"± {figure(value, 2)}"
+
+
+def with_margin(value: float, error: float) -> str:
+    return f"{figure(value)} {margin(error)}"
 
 
 def count(value: float | None) -> str:
@@ -24,8 +35,8 @@ def duration(seconds: float | None) -> str:
         return ABSENT
     for unit, size in (("d", 86_400), ("h", 3600), ("min", 60)):
         if seconds >= 1.5 * size:
-            return f"{seconds / size:.1f} {unit}"
-    return f"{max(seconds, 0):.1f} s"
+            return f"{seconds / size:.{int(seconds < 10 * size)}f} {unit}"
+    return f"{max(seconds, 0):.{int(seconds < 10)}f} s"
 
 
 def sparkline(values: Sequence[float | None], low: float | None = None) -> str:

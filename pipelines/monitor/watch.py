@@ -1,34 +1,24 @@
 """Follows a stream, whether it is yet to be made, running, stopped or reset, and gives its status."""
 
 import time
-from collections import deque
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+
+from confluent_kafka import KafkaException
 
 from isoup.learners.errors import UserError
-from isoup.pipelines.monitor.board import HISTORY, Board
+from isoup.pipelines.monitor.board import HISTORY
+from isoup.pipelines.monitor.diagnosis import REPORTING
 from isoup.pipelines.monitor.reader import MetricsReader
+from isoup.pipelines.monitor.status import Chronicle, Status, Survey
 from isoup.pipelines.runtime.kafka.admin import DeniedError
 from isoup.pipelines.runtime.kafka.cluster import Cluster
 from isoup.pipelines.runtime.kafka.lag import Backlog, backlogs, count_workers
 from isoup.pipelines.runtime.kafka.topics import AGENTS, ROUTE, Stream
 from isoup.pipelines.runtime.log import Interrupted
-from isoup.pipelines.runtime.reader import KafkaReader
-
-Status = dict[str, Any]
+from isoup.pipelines.runtime.reader import REQUEST_SECONDS, KafkaReader, failure
 
 STALE_SECONDS = 30
 HISTORY_SECONDS = 3  # spent at the start on reading back
-SAMPLES = 300
-REPORTING = (ROUTE, "learn", "metrics")  # the agents that a record passes on its way into a report
-
-
-class Survey(NamedTuple):
-    """What the cluster says of a stream."""
-
-    backlogs: dict[str, Backlog]
-    workers: dict[str, int]
-    stale: bool
 
 
 class Watch:
@@ -36,9 +26,8 @@ class Watch:
         self.cluster, self.stream = cluster, stream
         self.kafka = KafkaReader(cluster, stream.group("monitor"))
         self.reader = MetricsReader(cluster, stream)
-        self.board = Board()
+        self.chronicle = Chronicle(stream.name)
         self.topic_id: str | None = None
-        self.samples: deque[Status] = deque(maxlen=SAMPLES)
 
     def close(self) -> None:
         self.reader.close()
@@ -47,17 +36,17 @@ class Watch:
     def statuses(self, interval: float) -> Iterator[Status]:
         """One at once, then one every `interval` seconds. An outage shows in them and ends nothing."""
         while True:
-            due, survey = time.monotonic() + interval, Survey({}, {}, False)
+            due = time.monotonic() + interval
             try:
-                survey, problem = self._ask_cluster(), None
+                survey = self._ask_cluster()
             except DeniedError:
                 raise
             except (UserError, Interrupted) as error:
-                problem = str(error)
-            yield self._status(survey, problem)
+                survey = Survey(problem=str(error))
+            yield self.chronicle.status(survey, time.time())
             while True:
                 for entry in self.reader.poll(0.1):
-                    self.board.add(entry)
+                    self.chronicle.board.add(entry)
                 if time.monotonic() >= due:
                     break
 
@@ -70,12 +59,25 @@ class Watch:
         behind = backlogs(kafka, stream)
         routed = [ROUTE] if behind.keys() - set(AGENTS) else []
         workers = count_workers(kafka, stream, [*routed, *AGENTS] if behind else [])
-        return Survey(behind, workers, self._is_stale(behind, workers))
+        lag = {name: list(map(len, backlog.unread)) for name, backlog in behind.items()}
+        streams = None if behind or metrics else self._streams()
+        return Survey(lag, workers, self._is_stale(behind, workers), streams)
+
+    def _streams(self) -> list[str]:
+        """The others that the monitor's rights let it see."""
+        try:
+            topics = self.kafka.admin.list_topics(timeout=REQUEST_SECONDS).topics
+        except KafkaException as error:
+            raise failure(error.args[0], "list the topics") from None
+        names = {topic.removesuffix(".metrics") for topic in topics if topic.endswith(".metrics")}
+        return sorted(name for name in names - {self.stream.name} if f"{name}.scored" in topics)
 
     def _is_stale(self, behind: dict[str, Backlog], workers: dict[str, int]) -> bool:
         """An idle stream writes no reports, so old ones matter only if workers are missing or input waits."""
         since = time.time() - STALE_SECONDS
-        old = {number for number, own in self.board.partitions.items() if own.latest.written < since}
+        old = {
+            number for number, own in self.chronicle.board.partitions.items() if own.latest.written < since
+        }
         if not old:
             return False
         if any(workers.get(agent) == 0 for agent in REPORTING):
@@ -85,51 +87,17 @@ class Watch:
                 unread = [each if number in old else range(0) for number, each in enumerate(backlog.unread)]
                 backlog, matters = backlog._replace(unread=unread), name in REPORTING
             else:
-                matters = len(old) == len(self.board.partitions)
+                matters = len(old) == len(self.chronicle.board.partitions)
             if matters and backlog.waits_since(self.kafka, since):
                 return True
         return False
 
     def _start_over(self, offsets: list[range]) -> None:
         self.reader.close()
-        self.reader, self.board = MetricsReader(self.cluster, self.stream), Board()
+        self.reader, self.chronicle = MetricsReader(self.cluster, self.stream), Chronicle(self.stream.name)
         for number, extent in enumerate(offsets):
             for entry in reversed(
                 [*self.reader.history(number, extent, HISTORY, HISTORY_SECONDS / len(offsets))]
             ):
-                self.board.add(entry)
+                self.chronicle.board.add(entry)
         self.reader.follow([extent.stop for extent in offsets])
-
-    def _status(self, survey: Survey, problem: str | None) -> Status:
-        now = time.time()
-        merged, views = self.board.views(now)
-        learn = survey.backlogs.get("learn")
-        behind = dict(enumerate(map(len, learn.unread))) if learn else {}
-        for number, view in views.items():
-            view |= {"partition": number, "lag": behind.get(number)}
-        if merged:
-            merged["lag"] = sum(behind.values()) if behind else None
-            self.samples.append({"time": now, "throughput": merged["throughput"], "lag": merged["lag"]})
-        state = "waiting" if not merged else "stale" if survey.stale else "live"
-        return {
-            "version": 1,
-            "stream": self.stream.name,
-            "time": now,
-            "state": "unreachable" if problem else state,
-            "problem": problem,
-            "lag": {name: backlog.lag for name, backlog in survey.backlogs.items()},
-            "workers": survey.workers,
-            "merged": merged,
-            "partitions": list(views.values()),
-            "samples": list(self.samples),
-        }
-
-
-def without_history(status: Status) -> Status:
-    """A status without the series that charts are drawn from."""
-
-    def present(view: Status) -> Status:
-        return {key: value for key, value in view.items() if key not in ("history", "samples")}
-
-    merged = status["merged"] and present(status["merged"])
-    return present(status) | {"merged": merged, "partitions": list(map(present, status["partitions"]))}

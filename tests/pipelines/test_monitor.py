@@ -6,32 +6,26 @@ from contextlib import closing
 import pytest
 from confluent_kafka import Producer
 from prometheus_client.parser import text_string_to_metric_families
-from rich.console import Console
 from sklearn.metrics import f1_score
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from isoup.learners.settings import Task
-from isoup.pipelines.monitor.board import HISTORY, Board
+from isoup.pipelines.figures import significant
+from isoup.pipelines.monitor.board import HISTORY
 from isoup.pipelines.monitor.prometheus import exposition
-from isoup.pipelines.monitor.reader import Entry
-from isoup.pipelines.monitor.terminal import render
 from isoup.pipelines.monitor.watch import Watch
 from isoup.pipelines.runtime.kafka.local.broker import LocalBroker
 from isoup.pipelines.runtime.kafka.reset import Reset
 from isoup.pipelines.runtime.kafka.topics import ensure_topics
 from tests.fixtures.kafka import create_topic, produce, wait_until
 from tests.fixtures.reports import AWKWARD, make_reports
+from tests.fixtures.statuses import chronicle_of, in_terminal
 
 kafka = pytest.mark.kafka
 
 
 def board_of(*partitions):
-    """The reports of each partition are written a second apart."""
-    board = Board()
-    for reports in partitions:
-        for offset, report in enumerate(reports):
-            board.add(Entry(report["partition"], offset, float(offset), report))
-    return board
+    return chronicle_of(*partitions).board
 
 
 def f1(pairs, average="micro"):
@@ -69,6 +63,7 @@ def test_history_is_bounded():
     board = board_of(make_reports(rows=3 * HISTORY, window=1))
     assert len(board.windows) == len(board.partitions[0].points) == HISTORY
     assert board.views(0)[0]["history"][-1]["window"] == 3 * HISTORY - 1
+    assert [point["examples"] for point in board.views(0)[0]["history"]] == [30, 30, 59]
 
 
 @pytest.fixture
@@ -84,16 +79,15 @@ def until(statuses, condition):
 @kafka
 @pytest.mark.parametrize("task", Task)
 def test_terminal_and_prometheus_keep_label_names_as_text(cluster, stream, watch, task):
-    assert "No metrics yet" in shown(next(watch))
+    assert "has no stream named" in in_terminal(next(watch))
     ensure_topics(cluster, stream)
     produce(cluster, stream.metrics, reports := make_reports(task=task))
     status = until(watch, lambda status: status["merged"] and status["merged"]["total"]["examples"] == 500)
     name = "f1_micro" if task is Task.CLASSIFICATION else "mae"
     value = reports[-1]["total"]["measures"][name]
-    assert f"{value:.3f}" in shown(status) and AWKWARD[:25] in shown(status)
-    assert "…" not in shown(status), "it fits 80 columns"
-    status["merged"]["weakest"][0]["label"] = AWKWARD[-13:]
-    assert r"\x1b[2J[/bold]\\n" in shown(status)
+    assert significant(value) in in_terminal(status)
+    assert "…" not in in_terminal(status), "it fits 80 columns"
+    assert AWKWARD[:25] in in_terminal(status, 200) and r"\x1b[2J[/bold]\\n" in in_terminal(status, 200)
 
     families = text_string_to_metric_families(exposition(status).decode())
     samples = {
@@ -101,14 +95,7 @@ def test_terminal_and_prometheus_keep_label_names_as_text(cluster, stream, watch
     }
     assert samples["isoup_stream_measure", name, "total", stream.name] == pytest.approx(value)
     assert samples["isoup_records_total", "labelled", "0", stream.name] == 500
-    assert samples["isoup_weakest_label", AWKWARD[-13:], "support", stream.name] > 0
-
-
-def shown(status):
-    console = Console(width=80, force_terminal=False)
-    with console.capture() as capture:
-        console.print(render(status, 80))
-    return capture.get()
+    assert samples["isoup_weakest_label", AWKWARD, "support", stream.name] > 0
 
 
 @kafka
