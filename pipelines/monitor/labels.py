@@ -13,7 +13,6 @@ from isoup.pipelines.monitor.uncertainty import mean_margin, share_margin
 
 WEAKEST = 10
 FEWEST_CASES = 5  # of one label, for its figures to be shown
-CONFUSIONS = 3
 
 
 def figures(sums: Summary) -> Summary:
@@ -58,7 +57,7 @@ def trend(total: Summary, lately: Summary | None) -> tuple[float | None, str]:
     return change, f"{'▲' if change > 0 else '▼'} {figure(before[0])} → {figure(now[0])}"
 
 
-Cell = tuple[Any, str]  # what it sorts by, None being last, and what it shows
+Cell = tuple[Any, *tuple[str, ...]]  # what it sorts by, None being last, and what it shows
 
 
 @dataclass
@@ -75,8 +74,10 @@ class LabelTable:
         lately, confusions = added(self.lately), added(self.confusions)
         return [row(name, sums, lately.get(name), confusions.get(name)) for name, sums in self.total.items()]
 
-    def select(self, search: str = "", sort: str = "", descending: bool = True, limit: int = 20) -> Summary:
-        """By default those that go wrong most come first."""
+    def select(
+        self, search: str = "", sort: str = "", descending: bool = True, limit: int = 20, most: int = 3
+    ) -> Summary:
+        """By default those that go wrong most come first. A cell lists at `most` so many items."""
         columns = list(self.rows[0]) if self.rows else []
         if sort not in columns:
             sort, descending = "errors" if "errors" in columns else "relative MAE", True
@@ -84,7 +85,7 @@ class LabelTable:
         known = [each for each in found if each[sort][0] is not None]
         ordered = sorted(known, key=lambda each: each[sort][0], reverse=descending)
         ordered += [each for each in found if each[sort][0] is None]
-        shown = [[text for _, text in each.values()] for each in ordered[:limit]]
+        shown = [[", ".join(texts[:most]) for _, *texts in each.values()] for each in ordered[:limit]]
         counts = {"found": len(found), "unlisted": self.unlisted}
         return {"columns": columns, "sort": sort, "descending": descending, "rows": shown, **counts}
 
@@ -110,8 +111,8 @@ def row(name: str, sums: Summary, lately: Summary | None, confusions: Summary | 
             "MAE": headline,
             "relative MAE": cell("relative_mae", sums["count"]),
         } | history
-    errors, others = sums["fp"] + sums["fn"], Counter(confusions).most_common(CONFUSIONS)
-    given = ", ".join(f"{other} ({times:,})" for other, times in others)
+    errors, others = sums["fp"] + sums["fn"], Counter(confusions).most_common()
+    given = [f"{other} ({times:,})" for other, times in others]
     return {
         "label": label,
         "F1": headline,
@@ -119,5 +120,5 @@ def row(name: str, sums: Summary, lately: Summary | None, confusions: Summary | 
         "recall": cell("recall", own["support"]),
         "errors": (errors, count(errors)),
         **history,
-        "confused with": (others[0][1], given) if others else (None, ABSENT),
+        "confused with": (others[0][1], *given) if others else (None, ABSENT),
     }

@@ -157,7 +157,7 @@ function draw() {
   fill("tiles", ...view.tiles.map(({ name, value, note }) => pair(name, {}, value, element("small", {}, note))));
   const counts = Object.entries(view.total.counts).filter(([name, value]) => value || ALWAYS_COUNTED.includes(name));
   fill("counts", ...counts.map(([name, value]) => (
-    pair(name, { className: value && ["rejected", "expired"].includes(name) ? "bad" : "" }, count(value)))));
+    pair(name, { className: value && name === "rejected" ? "bad" : "" }, count(value)))));
   const { time, reason } = view.rejection ?? {};
   fill("rejection", ...withCode(reason ? `Commonest reject, last at ${clock(time)}: ${reason}` : ""));
   drawMeasures(view);

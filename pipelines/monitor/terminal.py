@@ -76,7 +76,7 @@ def counters(merged: Status) -> Text:
     line = Text("\n")
     for name, value in merged["total"]["counts"].items():
         if value or name in ("predicted", "labelled", "rejected"):
-            line.append(count(value), "bold red" if value and name in ("rejected", "expired") else "bold")
+            line.append(count(value), "bold red" if value and name == "rejected" else "bold")
             line.append(f"\N{NO-BREAK SPACE}{name}   ", "dim")
     if rejection := merged["rejection"]:
         line.append(
@@ -129,7 +129,7 @@ def partitions(status: Status) -> Table:
 
 def labels(merged: Status, width: int) -> RenderableType:
     """Those that go wrong most. A narrow terminal leaves out what follows from the other columns."""
-    found = merged["labels"].select(limit=LABELS)
+    found = merged["labels"].select(limit=LABELS, most=1)
     hidden = ("precision", "recall", "errors") if width < 120 else ()
     places = [place for place, name in enumerate(found["columns"]) if name not in hidden]
     headings = [found["columns"][place] for place in places]
