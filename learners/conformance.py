@@ -12,6 +12,7 @@ from isoup.learners import sparse
 from isoup.learners.arrays import pack, unpack
 from isoup.learners.contract import FOLLOWS, LEARN, SCORE
 from isoup.learners.model import Model
+from isoup.learners.records import MAX_MAGNITUDE, MAX_WEIGHT
 from isoup.learners.rows import Row
 from isoup.learners.settings import ModelSettings, Task
 
@@ -152,7 +153,12 @@ def takes_extreme_rows(settings: ModelSettings) -> None:
     rows[501] = rows[501]._replace(weight=0.0)
     rows[502] = rows[502]._replace(mode=LEARN)  # as a late label comes
     rows[503] = rows[503]._replace(mode=0)  # as a label that is not believed
-    assert len(run(fresh(settings), rows)) == ROWS - 2
+    model = fresh(settings)
+    assert len(run(model, rows)) == ROWS - 2
+    if settings.task is Task.REGRESSION:
+        huge = [dict.fromkeys(LABELS, sign * MAX_MAGNITUDE) for sign in (1, 1, -1)] * 200
+        run(model, [row._replace(truth=y, weight=MAX_WEIGHT) for row, y in zip(rows, huge, strict=False)])
+    run(reloaded(model, settings), rows[:10])  # loading must not take what it has learnt for damage
 
 
 def stays_under_budget(settings: ModelSettings) -> None:

@@ -6,16 +6,23 @@ NUMBA_BOUNDSCHECK=1 also catches the strays that do neither.
 
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from isoup import Estimator
 from isoup.learners.arrays import pack, unpack
+from isoup.learners.errors import UserError
+from isoup.learners.model import Model
+from isoup.learners.model_file import SIGNATURE
 from isoup.learners.registry import LEARNERS
+from isoup.learners.rows import Row
 from isoup.learners.trees.tables import Tables, plain, table
 from tests.fixtures.batches import batch_of, learner_of
 
+ROOT = Path(__file__).parents[2]
 COLUMNS, LABELS = 12, 3
 EAGER_TREE = {"grace": 15, "tie": 1, "cuts": 4}
 SMALL = {
@@ -95,9 +102,9 @@ def try_damages(name, share):
     assert 0.2 < np.mean(outcomes) < 0.8
 
 
-def run_apart(share, *names):
-    command = [sys.executable, "-m", "tests.learners.test_damaged_states", str(share), *names]
-    result = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
+def run_apart(*arguments):
+    command = [sys.executable, "-m", "tests.learners.test_damaged_states", *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
     assert result.returncode == 0, result.stdout[-100:] + result.stderr[-2000:]
 
 
@@ -109,6 +116,37 @@ def test_a_sample_of_damages_leads_no_learner_astray():
 @pytest.mark.parametrize("name", LEARNERS)
 def test_no_damage_leads_a_learner_astray(name):
     run_apart(1, name)
+
+
+def try_model_damages(learner, released):
+    """Around the learner: the names, the labels and the threshold; or a whole model of format 2."""
+    if released:
+        with zipfile.ZipFile(ROOT / "tests/released/learners.zip") as archive:
+            state = unpack(archive.read(f"{learner}.model")[len(SIGNATURE) + 4 :])
+    else:
+        model = Estimator(learner, threshold="per-label")
+        state = model.partial_fit(
+            ["tap drips", "lamp sparks"] * 20, [["water"], ["power"]] * 20
+        ).model.state()
+    random, refused = np.random.default_rng(0), 0
+    for key in sorted(key for key in state if released or not key.startswith("learner.")):
+        for number, damaged in enumerate(damages(state[key], random)):
+            if released and random.random() > 0.1:
+                continue
+            print(learner, key, number, flush=True)
+            others = {other: array for other, array in state.items() if other != key}
+            try:
+                model = Model.restore(unpack(pack(others if damaged is None else others | {key: damaged})))
+            except UserError as error:
+                assert "\n" not in str(error)
+                refused += 1
+            else:
+                model.process([Row({"0": 2.0}, model.labels.names[:1], text="the tap sparks")] * 3)
+    assert refused > 20
+
+
+def test_a_damaged_model_is_refused_in_one_line_or_is_safe():
+    run_apart("models")
 
 
 def cycle(state):
@@ -157,5 +195,8 @@ def test_a_state_takes_no_copy_of_the_tables():
 
 if __name__ == "__main__":
     np.seterr(all="ignore")
+    if sys.argv[1] == "models":
+        for case in ("isoup", False), ("isoup-mt", False), ("isoup-mt", True), ("nbmlc", True):
+            try_model_damages(*case)
     for name in sys.argv[2:]:
         try_damages(name, float(sys.argv[1]))
