@@ -29,6 +29,10 @@ Partitions = Annotated[
         min=1, max=1024, show_default="1", help="Partitions of a new stream, and so its number of models."
     ),
 ]
+SeparateModels = Annotated[
+    bool,
+    option("--separate-models", help="Let each partition of a new stream learn from its own labels only."),
+]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import typer
 
 from isoup.learners.settings import ModelSettings, Task
 from isoup.pipelines.cli.broker import STARTING
-from isoup.pipelines.cli.cluster_options import ClusterOptions, Partitions
+from isoup.pipelines.cli.cluster_options import ClusterOptions, Partitions, SeparateModels
 from isoup.pipelines.cli.model_options import HoldOptions, ModelOptions
 from isoup.pipelines.cli.outputs import TOP, Top, Window, top_count
 from isoup.pipelines.cli.replay import Rate, send
@@ -37,6 +37,7 @@ def run(
         str | None, typer.Argument(metavar="[FILE]", help=FILE_HELP, show_default="a generated sample")
     ] = None,
     partitions: Partitions = None,
+    separate_models: SeparateModels = False,
     rate: Rate = None,
     window: Window = 1000,
     top: Top = TOP,
@@ -54,7 +55,7 @@ def run(
             write_sample(folder, settings.task) if file is None else file, settings.task
         )
         cluster, broker = prepare(stack, kafka, settings)
-        partitions = ensure_topics(cluster, stream, partitions)
+        partitions = ensure_topics(cluster, stream, partitions, hold_days=hold.hold_days)
         trial = stack.enter_context(closing(Trial(cluster, stream, partitions)))
         options = {
             **vars(model),
@@ -62,6 +63,7 @@ def run(
             **vars(kafka),
             "brokers": cluster.brokers,
             "stream": stream.name,
+            "separate_models": separate_models,
             "window": window,
             "top": best or "all",
         }

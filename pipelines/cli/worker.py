@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from isoup.learners.errors import UserError
-from isoup.pipelines.cli.cluster_options import ClusterOptions, Partitions, StreamName
+from isoup.pipelines.cli.cluster_options import ClusterOptions, Partitions, SeparateModels, StreamName
 from isoup.pipelines.cli.model_options import HoldOptions, ModelOptions
 from isoup.pipelines.cli.outputs import TOP, Explain, Top, Window, top_count
 from isoup.pipelines.cli.source_options import FieldOptions
@@ -27,6 +27,7 @@ def worker(
     fields: FieldOptions,
     process: ProcessOptions,
     partitions: Partitions = None,
+    separate_models: SeparateModels = False,
     window: Window = 1000,
     top: Top = TOP,
     explain: Explain = False,
@@ -66,11 +67,12 @@ def worker(
     mapping = mapping_for(start.featuriser, mapping, topic=True) if start else mapping
     del start
 
-    count = ensure_topics(cluster, stream, partitions, sources=sources.values())
+    count = ensure_topics(cluster, stream, partitions, sources=sources.values(), hold_days=hold.hold_days)
+    learning = LearnSettings(settings, hold.settings(), warm_start, count, separate_models, explain)
     routing = RouteSettings(stream.examples, count, mapping, settings.task, decode)
     route = RouteAgent(stream, sources, routing, since, inputs.change_fields)
     agents: list[AnyAgent] = [
-        learn_agent(stream, LearnSettings(settings, hold.settings(), warm_start, explain=explain)),
+        learn_agent(stream, learning),
         *output_agents(stream, window, best),
         *([route] if sources else []),
     ]

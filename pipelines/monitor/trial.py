@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 from isoup.learners.errors import UserError
 from isoup.pipelines.monitor.reader import MetricsReader
 from isoup.pipelines.runtime.kafka.cluster import Cluster
-from isoup.pipelines.runtime.kafka.lag import backlogs
 from isoup.pipelines.runtime.kafka.local.process import Child
 from isoup.pipelines.runtime.kafka.topics import Stream
+from isoup.pipelines.runtime.lag import backlogs
 from isoup.pipelines.runtime.log import Interrupted
 from isoup.pipelines.runtime.reader import KafkaReader
 

@@ -12,8 +12,8 @@ from isoup.pipelines.monitor.reader import MetricsReader
 from isoup.pipelines.monitor.status import Chronicle, Status, Survey
 from isoup.pipelines.runtime.kafka.admin import DeniedError
 from isoup.pipelines.runtime.kafka.cluster import Cluster
-from isoup.pipelines.runtime.kafka.lag import Backlog, backlogs, count_workers
 from isoup.pipelines.runtime.kafka.topics import AGENTS, ROUTE, Stream
+from isoup.pipelines.runtime.lag import Backlog, backlogs, count_workers
 from isoup.pipelines.runtime.log import Interrupted
 from isoup.pipelines.runtime.reader import REQUEST_SECONDS, KafkaReader, failure
 

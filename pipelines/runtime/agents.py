@@ -56,7 +56,7 @@ AnyAgent = Agent | RouteAgent
 
 
 def learn_agent(stream: Stream, settings: LearnSettings) -> Agent:
-    topics = LearnTopics(stream.examples, stream.scored, stream.rejected)
+    topics = LearnTopics(stream.examples, stream.scored, stream.rejected, stream.lessons)
     return Agent(stream, "learn", stream.examples, stream.scored, partial(Learn, topics, settings))
 
 

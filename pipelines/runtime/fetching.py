@@ -19,10 +19,9 @@ from isoup.pipelines.runtime.crew import Crew
 from isoup.pipelines.runtime.inbox import Inbox
 from isoup.pipelines.runtime.kafka.cluster import ANSWER_SECONDS
 from isoup.pipelines.runtime.lease import Lease
-from isoup.pipelines.runtime.log import Batch, Interrupted, Place, Reader
+from isoup.pipelines.runtime.log import Batch, Interrupted, Place, Reader, read_some, size_of
 from isoup.pipelines.stages.contract import Message
 
-MESSAGE_OVERHEAD = 200  # bytes that a fetched message is charged beyond its value
 JOIN_SECONDS = 130  # a JoinGroup may take the whole rebalance
 CONSUMER = {
     "isolation_level": "read_committed",
@@ -157,19 +156,6 @@ async def take(
     except (UnicodeDecodeError, errors.CorruptRecordException):
         # A header's name that is not UTF-8 fails its whole batch, so read that as a replay would.
         consumer.seek(at, start)
-        return await asyncio.to_thread(read, reader, at, range(start, state.lso), room)
+        batch = await asyncio.to_thread(read_some, reader, at, range(start, state.lso), room)
+        return batch, size_of(batch.messages)
     return Batch(messages, start, state.position), size
-
-
-def read(reader: Reader, place: Place, offsets: range, room: int) -> tuple[Batch, int]:
-    messages: list[Message] = []
-    size = 0
-    for more in reader.read(*place, offsets):
-        messages += more
-        if (size := size + size_of(more)) >= room:
-            return Batch(messages, offsets.start, messages[-1].offset + 1), size
-    return Batch(messages, offsets.start, offsets.stop), size
-
-
-def size_of(messages: Any) -> int:
-    return sum([len(message.value or b"") for message in messages]) + MESSAGE_OVERHEAD * len(messages)

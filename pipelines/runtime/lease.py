@@ -3,15 +3,17 @@
 import threading
 import time
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from isoup.pipelines.runtime.inbox import Inbox, Intake
 from isoup.pipelines.runtime.log import Batch, Place, Writer
 from isoup.pipelines.runtime.routing.task import RouteTask
 from isoup.pipelines.runtime.task import Task
+from isoup.producers.errors import Postponed
 
 IDLE_SECONDS = 0.5  # between looks at what is due
 STEP_SECONDS = 0.5  # of work in one step, so that a stop or a rebalance never waits long
+RETRY_SECONDS = 1.0  # after a step was postponed
 OPENINGS = threading.Semaphore(16)  # each takes connections and memory of its own
 
 
@@ -32,6 +34,7 @@ class Lease(threading.Thread):
         self.inboxes: Mapping[Place, Inbox] = {}  # to be fetched for, while the task is open
         self.opened_at: Mapping[Place, int] | None = None
         self.sound = False  # whether the task ended in step with its log
+        self.postponed = False  # whether the step in hand waits for a service other than Kafka
         self._changed = threading.Condition()
         self._intake: Intake
         self._step_messages = 64
@@ -90,7 +93,20 @@ class Lease(threading.Thread):
                     not_before = 0.0 if intake.waiting else time.monotonic() + self.terms.interval
             if was_full:
                 self.terms.wake()
-            self.task.step(batch)
+            self._step(batch)
             if batch and batch.messages:
                 affordable = len(batch.messages) * STEP_SECONDS / max(self.task.busy_seconds, 1e-6)
                 self._step_messages = int(max(min(affordable, 8 * self._step_messages, 1e6), 1))
+
+    def _step(self, batch: Any) -> None:
+        """A postponed one has committed nothing, so it is tried again for as long as the lease lasts."""
+        while True:
+            try:
+                self.task.step(batch)
+                self.postponed = False
+                return
+            except Postponed:
+                self.postponed = True
+            with self._changed:
+                if self._changed.wait_for(lambda: self._ending, RETRY_SECONDS):
+                    return

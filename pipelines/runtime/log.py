@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 from isoup.pipelines.stages.contract import Message, Output
 
 LATEST = 2**62  # a time after every record's
+MESSAGE_OVERHEAD = 200  # bytes that a message in memory is charged beyond its value
 
 Place = tuple[str, int]  # topic and partition
 
@@ -51,6 +52,15 @@ class Reader(Protocol):
     def read(self, topic: str, partition: int, offsets: range) -> Iterator[Sequence[Message]]:
         """The committed messages among `offsets`, in lists."""
 
+    def pick(self, topic: str, partition: int, offsets: Sequence[int]) -> Mapping[int, Message]:
+        """The messages at these rising offsets. Interrupted if the first has been deleted."""
+
+    def news(self, topic: str, starts: Mapping[int, int], size: int) -> Mapping[int, Batch]:
+        """What is at hand of each partition from its start, about `size` bytes in all.
+
+        A batch begins later than asked if records have been deleted.
+        """
+
 
 class Writer(Protocol):
     """Making one fences every earlier writer of its task, and aborts what they left open."""
@@ -59,3 +69,19 @@ class Writer(Protocol):
         """Write all of `outputs` or none. If it raises, either may be true, and the writer is spent."""
 
     def close(self) -> None: ...
+
+
+def size_of(messages: Sequence[Message]) -> int:
+    return sum([len(message.value or b"") for message in messages]) + MESSAGE_OVERHEAD * len(messages)
+
+
+def read_some(reader: Reader, place: Place, offsets: range, size: int) -> Batch:
+    """The first of `offsets`, until they have `size` bytes."""
+    messages: list[Message] = []
+    for more in reader.read(*place, offsets):
+        for message in more:
+            if size <= 0:
+                return Batch(messages, offsets.start, message.offset)
+            messages.append(message)
+            size -= len(message.value or b"") + MESSAGE_OVERHEAD
+    return Batch(messages, offsets.start, offsets.stop)

@@ -1,6 +1,6 @@
 """The progress record, which a task keeps in its partition of `NAME.state.AGENT`."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar, get_origin
 
 import orjson
@@ -40,6 +40,15 @@ class Progress:
     records: int = 0  # taken since the snapshot
     snapshot: Snapshot | None = None
     preview: int = 0  # the checksum of the last preview written
+    gone: int = 0  # the stage's `fetch` misses input offsets before this one
+    lessons_id: str = ""  # of the lessons topic, if the stage shares lessons
+    lessons: list[int] = field(default_factory=list)  # the next offset of each of its partitions
+    intakes: int = 0  # of those lessons, since the snapshot
+
+    @property
+    def unsaved(self) -> bool:
+        """Whether there is anything to replay."""
+        return bool(self.records or self.intakes)
 
 
 @dataclass(frozen=True)
@@ -79,6 +88,8 @@ def decode_progress(value: bytes | None) -> Progress | Routing:
             if not all(at is None or is_count(at) for each in positions.values() for at in each.offsets):
                 raise ValueError("offsets")
             return checked(Routing, values | {"positions": positions})
+        if not all(map(is_count, values.get("lessons", ()))):
+            raise ValueError("lessons")
         if values["snapshot"] is not None:
             values["snapshot"] = checked(Snapshot, values["snapshot"])
         return checked(Progress, values)
@@ -88,11 +99,11 @@ def decode_progress(value: bytes | None) -> Progress | Routing:
 
 def checked(kind: type[Plain], values: dict[str, Any]) -> Plain:
     record = kind(**values)
-    for field in fields(kind):  # type: ignore[arg-type]
-        value, wanted = getattr(record, field.name), field.type
+    for each in fields(kind):  # type: ignore[arg-type]
+        value, wanted = getattr(record, each.name), each.type
         wanted = get_origin(wanted) if get_origin(wanted) in (list, dict) else wanted
         if not isinstance(value, wanted) or (isinstance(value, int) and not is_count(value)):  # type: ignore[arg-type]
-            raise ValueError(field.name)
+            raise ValueError(each.name)
     return record
 
 

@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
 from typing import Any
 
 from confluent_kafka import (
@@ -18,15 +17,16 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
-from isoup.pipelines.runtime.kafka.admin import DENIALS, UNKNOWN_TOPIC, explain, topic_id
+from isoup.pipelines.runtime.kafka.admin import UNKNOWN_TOPIC, topic_id
 from isoup.pipelines.runtime.kafka.cluster import Cluster
-from isoup.pipelines.runtime.log import LATEST, Identity, Interrupted, MissingTopic
-from isoup.pipelines.stages.contract import Headers, Message
+from isoup.pipelines.runtime.kafka.consumers import Consumers
+from isoup.pipelines.runtime.kafka.events import failure
+from isoup.pipelines.runtime.kafka.tail import Tail
+from isoup.pipelines.runtime.log import LATEST, Batch, Identity, Interrupted, read_some
+from isoup.pipelines.stages.contract import Message
 
 REQUEST_SECONDS = 5
 RETRY_SECONDS = 2
-READ_SECONDS = 30  # without a record
-KEPT_CONSUMERS = 2
 CONSUMER = {
     "isolation.level": "read_committed",
     "enable.auto.commit": False,
@@ -40,13 +40,7 @@ CONSUMER = {
     "max.partition.fetch.bytes": 4 << 20,
     "queued.max.messages.kbytes": 16 << 10,
 }
-
-
-def failure(error: KafkaError, action: str) -> Exception:
-    if error.code() in DENIALS:
-        return explain(error, action)
-    kind = MissingTopic if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART else Interrupted
-    return kind(f"cannot {action}: {error.str()}")
+PICKING = {"max.partition.fetch.bytes": 256 << 10, "queued.max.messages.kbytes": 1 << 10}  # little read ahead
 
 
 class KafkaReader:
@@ -55,14 +49,16 @@ class KafkaReader:
     def __init__(self, cluster: Cluster, group: str) -> None:
         self.cluster, self.admin = cluster, cluster.connect()
         self.config = {**cluster.confluent(), **CONSUMER, "group.id": group}
-        self._idle: list[Consumer] = []
+        self._readers, self._pickers = Consumers(self.config), Consumers(self.config | PICKING)
         self._groups: dict[str, Consumer] = {}
-        self._groups_lock = threading.Lock()
+        self._tails: dict[str, Tail] = {}
+        self._lock = threading.Lock()  # over making those two
 
     def close(self) -> None:
-        for consumer in (*self._idle, *self._groups.values()):
-            consumer.close()
-        self._idle, self._groups = [], {}
+        clients: list[Any] = [self._readers, self._pickers, *self._groups.values(), *self._tails.values()]
+        for client in clients:
+            client.close()
+        self._groups, self._tails = {}, {}
 
     def ask(
         self,
@@ -142,7 +138,7 @@ class KafkaReader:
     def group_offsets(self, group: str, topic: str) -> Mapping[int, int]:
         """Asked of a consumer: an admin client crashes the process if the group's coordinator has moved."""
         places = [TopicPartition(topic, partition) for partition in range(self.identify(topic).partitions)]
-        with self._groups_lock:
+        with self._lock:
             if group not in self._groups:
                 self._groups[group] = Consumer({**self.config, "group.id": group})
             consumer = self._groups[group]
@@ -163,63 +159,25 @@ class KafkaReader:
         return end if found < 0 else found
 
     def read(self, topic: str, partition: int, offsets: range) -> Iterator[list[Message]]:
-        if not offsets:
-            return
-        with self._consumer() as consumer:
-            consumer.assign([TopicPartition(topic, partition, offsets.start)])
-            deadline, ended = time.monotonic() + READ_SECONDS, False
-            while not ended:
-                if time.monotonic() > deadline:
-                    raise Interrupted(f"cannot read topic {topic}: no answer for {READ_SECONDS} s")
-                events = consumer.consume(1, 0.1)  # it would wait for as many as it is asked for
-                events += consumer.consume(min(len(offsets), 2000), 0) if events else ()
-                messages, ended = take(events, topic, offsets.stop)
-                if messages:
-                    yield messages
-                    deadline = time.monotonic() + READ_SECONDS
+        return self._readers.read(topic, partition, offsets) if offsets else iter(())
 
-    @contextmanager
-    def _consumer(self) -> Iterator[Consumer]:
-        """One for this thread alone. It is kept for the next read, unless this one fails."""
+    def pick(self, topic: str, partition: int, offsets: Sequence[int]) -> dict[int, Message]:
+        return self._pickers.pick(topic, partition, offsets)
+
+    def news(self, topic: str, starts: Mapping[int, int], size: int) -> dict[int, Batch]:
+        with self._lock:
+            if topic not in self._tails:
+                self._tails[topic] = Tail(self.config, topic, [held.stop for held in self.extents(topic)])
+            tail = self._tails[topic]
         try:
-            consumer = self._idle.pop()
-        except IndexError:
-            consumer = Consumer(self.config)
-        sound = False
-        try:
-            yield consumer
-            sound = True
-        except GeneratorExit:  # the reading generator was left before its end
-            sound = True
+            tail.refresh()
+        except Interrupted:
+            self._tails.pop(topic, None)  # it closes once no other thread uses it
             raise
-        finally:
-            if sound and len(self._idle) < KEPT_CONSUMERS:
-                consumer.unassign()
-                self._idle.append(consumer)
-            else:
-                consumer.close()
-
-
-def take(events: list[Any], topic: str, stop: int) -> tuple[list[Message], bool]:
-    """The messages before offset `stop`, and whether the events reach it."""
-    messages: list[Message] = []
-    for event in events:
-        error = event.error()
-        if error and error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
-            continue
-        if error and error.code() != KafkaError._PARTITION_EOF:
-            raise failure(error, f"read topic {topic}")
-        if event.offset() >= stop:
-            return messages, True
-        if not error:
-            timestamp = event.timestamp()[1]
-            messages.append(Message(event.offset(), timestamp, event.key(), event.value(), headers_of(event)))
-    return messages, bool(messages) and messages[-1].offset == stop - 1
-
-
-def headers_of(event: Any) -> Headers:
-    """None at all if a name is not UTF-8, as neither client library can then give the others."""
-    try:
-        return event.headers() or ()
-    except (UnicodeDecodeError, SystemError):
-        return ()
+        batches, share = {}, size // len(starts)
+        for number, start in starts.items():
+            if isinstance(batch := tail.since(number, start, share), range):
+                first = max(start, self.bounds(topic, number).start)
+                batch = read_some(self, (topic, number), range(first, max(first, batch.stop)), share)
+            batches[number] = batch
+        return batches

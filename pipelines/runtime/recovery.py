@@ -1,7 +1,5 @@
 """Bringing a stage back to where its progress record stands: the snapshot, then a silent replay."""
 
-from collections import deque
-
 from isoup.learners.errors import UserError
 from isoup.pipelines.runtime.agents import Agent, AnyAgent, RouteAgent
 from isoup.pipelines.runtime.log import Identity, Reader
@@ -12,6 +10,7 @@ from isoup.pipelines.stages.contract import Stage
 AFRESH = (
     "use another --stream, or start afresh with `isoup reset` (`isoup model export` saves the model first)"
 )
+SKIP = "raise its retention, and start a worker once with --skip-lost to go on without them"
 REROUTE = "use another --stream, or start afresh with `isoup reset --all`"
 
 
@@ -70,7 +69,7 @@ def check_input(agent: AnyAgent, topic: str, needed: range, offsets: range) -> i
     if offsets.start > needed.start and not agent.skip_lost:
         raise UserError(
             f"offsets {needed.start} to {offsets.start - 1} of topic {topic} were deleted while still "
-            "needed; raise its retention, and start a worker once with --skip-lost to go on without them"
+            f"needed; {SKIP}"
         )
     return max(offsets.start - needed.start, 0)
 
@@ -90,21 +89,3 @@ def load(agent: Agent, partition: int, reader: Reader, progress: Progress, store
     except (ValueError, TypeError, LookupError) as error:
         raise DamagedStateError(f"the snapshot cannot be loaded: {error!r:.100}") from None
     return stage
-
-
-def replay(
-    agent: Agent, partition: int, reader: Reader, progress: Progress, stage: Stage, first: int
-) -> None:
-    """Take again what the snapshot lacks, from offset `first` at the earliest, and drop the outputs."""
-    if not progress.snapshot or not progress.records:
-        return
-    count = 0
-    offsets = range(max(progress.snapshot.offset, first), progress.offset)
-    for messages in reader.read(agent.source, partition, offsets):
-        deque(stage.process(messages), maxlen=0)
-        count += len(messages)
-    if count != progress.records and first <= progress.snapshot.offset:
-        raise UserError(
-            f"offsets {offsets.start} to {offsets.stop - 1} of topic {agent.source} held {progress.records} "
-            f"records and now hold {count}; the topic must not be compacted; {AFRESH}"
-        )

@@ -6,18 +6,24 @@ import threading
 import time
 import uuid
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from itertools import chain
+from typing import cast
 
+from isoup.learners.errors import UserError
 from isoup.pipelines.runtime import recovery
 from isoup.pipelines.runtime.agents import Agent
 from isoup.pipelines.runtime.inbox import OnePartition
+from isoup.pipelines.runtime.lessons import INTAKE_BYTES, Intake
 from isoup.pipelines.runtime.log import Batch, Identity, Interrupted, Place, Reader, Writer
+from isoup.pipelines.runtime.lookback import Lookback
 from isoup.pipelines.runtime.progress import Progress, last_progress, progress_output
+from isoup.pipelines.runtime.replay import Replay
 from isoup.pipelines.runtime.snapshots import write_snapshot
 from isoup.pipelines.stages.contract import Message, Output
+from isoup.pipelines.stages.learn import Learn
 
 PREVIEW_SECONDS = 3
 SNAPSHOT_AGE_SECONDS = 300  # retention must not delete the input that a replay needs
@@ -72,16 +78,13 @@ class Task:
         recovery.check_identity(agent, agent.source, Identity(found.topic_id, found.partitions), identity)
         lost = recovery.check_input(agent, agent.source, recovery.needs(found), offsets)
         kept = found == self.progress
-        if not kept:
-            self.stage = recovery.load(agent, self.partition, self.reader, found, stored)
-            recovery.replay(agent, self.partition, self.reader, found, self.stage, offsets.start)
-            self._replay_seconds, self._snapshot_by = 0.0, 0.0 if found.records else math.inf
-            self._unreported = True
-        self.progress = replace(found, writer=uuid.uuid4().hex, offset=max(found.offset, offsets.start))
-        if self.stage.update_settings() or lost:
-            self._checkpoint()
+        faithful = kept or self._restore(found, stored, offsets.start)
+        progress = replace(found, writer=uuid.uuid4().hex, offset=max(found.offset, offsets.start))
+        progress = self._join_lessons(replace(progress, gone=self._lookback.gone))
+        if self.stage.update_settings() or lost or not faithful or progress.lessons_id != found.lessons_id:
+            self._checkpoint([], progress)
         else:
-            self._commit([], self.progress)
+            self._commit([], progress)
         if lost:
             logger.warning(f"{self.name} skips {lost:,} deleted offsets of {agent.source}")
         if found.snapshot and kept:
@@ -89,6 +92,30 @@ class Task:
         elif found.snapshot:
             work = f"restored {found.snapshot.size / 1e6:.1f} MB and replayed {found.records} records"
             logger.info(f"{self.name} {work} in {time.monotonic() - started:.2f} s, at offset {found.offset}")
+
+    def _restore(self, found: Progress, stored: range, first: int) -> bool:
+        """Whether the stage is the very one that was committed."""
+        self.stage = recovery.load(self.agent, self.partition, self.reader, found, stored)
+        replay = Replay(self.agent, self.partition, self.reader, self.stage)
+        self._lookback = replay.run(found, stored, first)
+        for topic in replay.losses:
+            if not self.agent.skip_lost:
+                raise UserError(f"records of topic {topic} were deleted while still needed; {recovery.SKIP}")
+            logger.warning(f"{self.name} goes on without deleted records of {topic}")
+        self._replay_seconds, self._snapshot_by = 0.0, 0.0 if found.unsaved else math.inf
+        self._unreported = True
+        return not replay.losses
+
+    def _join_lessons(self, progress: Progress) -> Progress:
+        """A sharing stage begins at the start of the lessons topic, and so it does of one made again."""
+        if not (isinstance(self.stage, Learn) and self.stage.shares):
+            return progress
+        topic = self.agent.stream.lessons
+        if not (identity := self.reader.existing([topic]).get(topic)):
+            raise UserError(f"topic {topic} does not exist; `isoup topics` prints how to make it")
+        if identity.topic_id == progress.lessons_id:
+            return progress
+        return replace(progress, lessons_id=identity.topic_id, lessons=[0] * progress.partitions)
 
     def _begin(self, identity: Identity, offsets: range) -> None:
         agent, offset = self.agent, offsets.start
@@ -98,9 +125,9 @@ class Task:
                 f"{self.name} starts at offset {offset}; {agent.source} no longer has earlier ones"
             )
         self.stage = agent.stage(self.partition)
+        self.stage.fetch = self._lookback = Lookback(self.reader, agent.source, self.partition, offset)
         self.stage.begin()
-        self.progress = Progress(uuid.uuid4().hex, *identity, offset)
-        self._checkpoint()
+        self._checkpoint([], self._join_lessons(Progress(uuid.uuid4().hex, *identity, offset, gone=offset)))
 
     def step(self, batch: Batch | None = None) -> None:
         """Commit the batch's outputs with the new progress, and do what is due."""
@@ -108,28 +135,60 @@ class Task:
         batch = batch or Batch((), before.offset, before.offset)
         if batch.start != before.offset:
             raise Interrupted(f"got a batch from offset {batch.start} at offset {before.offset}")
+        shared = self._shared()
         with self.turn, nullcontext() if self.stage.parallel else interpreter(self.busy_seconds):
-            outputs = self._process(batch.messages)
+            outputs = self._process(
+                [each for part in shared.values() for each in part.messages], batch.messages
+            )
             preview, checksum = self._preview()
         outputs += preview
-        after = replace(before, offset=batch.end, preview=checksum)
-        if before.snapshot and (batch.messages or before.records):
-            after = replace(after, records=before.records + len(batch.messages))
-            self._snapshot_by = min(self._snapshot_by, time.monotonic() + SNAPSHOT_AGE_SECONDS)
-        elif before.snapshot:  # only markers passed, so the snapshot still holds
-            after = replace(after, snapshot=replace(before.snapshot, offset=batch.end))
+        after = replace(self._advanced(batch, shared), preview=checksum, gone=self._lookback.gone)
+        if after.gone != before.gone:  # what the stage fetched since its snapshot may have gone too
+            self._checkpoint(outputs, after)
+            return
+        if after.intakes != before.intakes:
+            outputs.append(Intake.of(batch.start, shared).output(self.agent.state_topic, before.intakes))
         if outputs or after != before:
             self._commit(outputs, after)
-        low, high = REPLAY_SECONDS
-        costly = self._replay_seconds > min(max(20 * self._snapshot_seconds(), low), high)
-        if after.records and (costly or time.monotonic() >= self._snapshot_by):
-            self._checkpoint()
+        if after.unsaved:
+            self._snapshot_by = min(self._snapshot_by, time.monotonic() + SNAPSHOT_AGE_SECONDS)
+            low, high = REPLAY_SECONDS
+            costly = self._replay_seconds > min(max(20 * self._snapshot_seconds(), low), high)
+            if costly or time.monotonic() >= self._snapshot_by:
+                self._checkpoint([], after)
 
-    def _process(self, messages: Sequence[Message]) -> list[Output]:
+    def _shared(self) -> Mapping[int, Batch]:
+        """The other partitions' new lessons."""
+        starts = {number: at for number, at in enumerate(self.progress.lessons) if number != self.partition}
+        batches = self.reader.news(self.agent.stream.lessons, starts, INTAKE_BYTES) if starts else {}
+        if any(batch.start != starts[number] for number, batch in batches.items()):
+            logger.warning(f"{self.name} misses lessons that were deleted from {self.agent.stream.lessons}")
+        return batches
+
+    def _advanced(self, batch: Batch, shared: Mapping[int, Batch]) -> Progress:
+        before = self.progress
+        if not before.snapshot:
+            return replace(before, offset=batch.end)
+        after = replace(
+            before,
+            offset=batch.end,
+            records=before.records + len(batch.messages),
+            lessons=[
+                shared[number].end if number in shared else at for number, at in enumerate(before.lessons)
+            ],
+            intakes=before.intakes + any(part.messages for part in shared.values()),
+        )
+        # If only markers have passed, the snapshot still holds.
+        return after if after.unsaved else replace(after, snapshot=replace(before.snapshot, offset=batch.end))
+
+    def _process(self, lessons: Sequence[Message], messages: Sequence[Message]) -> list[Output]:
         started = time.thread_time()
+        if lessons:
+            cast(Learn, self.stage).take_shared(lessons)
+        taught = time.thread_time()
         outputs = list(self.stage.process(messages)) if messages else []
-        self.busy_seconds = time.thread_time() - started
-        self._replay_seconds += self.busy_seconds
+        self.busy_seconds = time.thread_time() - taught
+        self._replay_seconds += self.busy_seconds + taught - started
         self._unreported |= bool(messages)
         return outputs
 
@@ -150,22 +209,23 @@ class Task:
         if final:  # no next owner may come to report the last change
             self._preview_at = 0.0
             self.step()
-        if self.progress.records and (final or self._replay_seconds >= self._snapshot_seconds()):
-            self._checkpoint()
+        if self.progress.unsaved and (final or self._replay_seconds >= self._snapshot_seconds()):
+            self._checkpoint([], self.progress)
 
     def _snapshot_seconds(self) -> float:
         return self.progress.snapshot.size / SNAPSHOT_BYTES_A_SECOND if self.progress.snapshot else 0.0
 
-    def _checkpoint(self) -> None:
+    def _checkpoint(self, outputs: list[Output], progress: Progress) -> None:
         """Compaction drops the older snapshot, so the new one commits with progress that points to it."""
-        before, topic = self.progress, self.agent.state_topic
+        topic = self.agent.state_topic
         if not self.stage.stateful:
-            self._commit([], before)
+            self._commit(outputs, progress)
             return
         start = self.reader.bounds(topic, self.partition).stop
         with self.turn:
-            snapshot, records = write_snapshot(self.stage.state(), start, before.offset, before.snapshot)
-            self._commit([Output(topic, records)], replace(before, records=0, snapshot=snapshot))
+            snapshot, records = write_snapshot(self.stage.state(), start, progress.offset, progress.snapshot)
+            progress = replace(progress, records=0, intakes=0, snapshot=snapshot)
+            self._commit([Output(topic, records), *outputs], progress)
         self._replay_seconds, self._snapshot_by = 0.0, math.inf
 
     def _commit(self, outputs: Iterable[Output], progress: Progress) -> None:

@@ -29,8 +29,8 @@ class Watchdog:
         self.reachable = True
         self._sources = list(dict.fromkeys(source for crew in crews for source in crew.agent.sources))
         routed = any(crew.agent.name == ROUTE for crew in crews)
-        own = [topic.name for topic in plan_topics(crews[0].agent.stream, 1, routed)]
-        self._identities = reader.identities({*self._sources, *own})
+        own = [topic.name for topic in plan_topics(crews[0].agent.stream, 2, routed)]
+        self._identities = reader.identities(self._sources) | reader.existing(own)
         self._answered = time.monotonic()
         self._stalls: dict[str, tuple[object, float]] = {}
 
@@ -76,7 +76,7 @@ class Watchdog:
             if not crew.assigned:
                 waiting[f"agent {crew.agent.name} has waited for its consumer group"] = None
                 continue
-            for lease in crew.leases.values():
+            for lease in (lease for lease in crew.leases.values() if not lease.postponed):
                 offsets = lease.task.offsets if lease.opened_at else {}
                 if not offsets or any(offset < ends.get(place, 0) for place, offset in offsets.items()):
                     waiting[f"{lease.name} has had records to read but made no progress"] = offsets

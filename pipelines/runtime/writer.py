@@ -11,10 +11,11 @@ from confluent_kafka.admin import AclOperation
 from isoup.learners.errors import UserError
 from isoup.pipelines.runtime.agents import AnyAgent
 from isoup.pipelines.runtime.kafka.cluster import Cluster
+from isoup.pipelines.runtime.kafka.events import failure
 from isoup.pipelines.runtime.kafka.internal_logs import small_cluster_hint
 from isoup.pipelines.runtime.kafka.topics import MAX_MESSAGE_BYTES
 from isoup.pipelines.runtime.log import Interrupted
-from isoup.pipelines.runtime.reader import KafkaReader, failure
+from isoup.pipelines.runtime.reader import KafkaReader
 from isoup.pipelines.stages.contract import Output
 
 TIMEOUT_SECONDS = 30

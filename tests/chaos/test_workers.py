@@ -14,7 +14,7 @@ from isoup.learners.settings import ModelSettings
 from isoup.pipelines.runtime.kafka.topics import ensure_topics
 from isoup.pipelines.runtime.progress import progress_output
 from tests.fixtures import faults
-from tests.fixtures.driver import tickets
+from tests.fixtures.driver import WORDS, tickets
 from tests.fixtures.faults import planted
 from tests.fixtures.guarantee import WINDOW, Probe, load
 from tests.fixtures.kafka import create_topic, produce, read, read_json, wait_until
@@ -23,13 +23,13 @@ from tests.fixtures.workers import UNCOMPRESSED, peak_megabytes, write_large_mod
 pytestmark = [pytest.mark.kafka, pytest.mark.chaos]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_workers_killed_frozen_and_stopped_at_random_moments(cluster, stream, start_worker, seed):
+@pytest.mark.parametrize(("seed", "sharing"), [(0, False), (1, False), (2, True), (3, True)])
+def test_workers_killed_frozen_and_stopped_at_random_moments(cluster, stream, start_worker, seed, sharing):
     chance = random.Random(seed)
     eager = planted(faults.constants, "task", {"REPLAY_SECONDS": (0.05, 0.05)})
 
     def start():
-        return start_worker("--partitions", 3, *WINDOW, patch=eager)
+        return start_worker("--partitions", 3, *(() if sharing else WINDOW), patch=eager)
 
     workers = [start().ready(), start()]
     with load(cluster, stream):
@@ -43,7 +43,10 @@ def test_workers_killed_frozen_and_stopped_at_random_moments(cluster, stream, st
                 time.sleep(chance.uniform(1, 6))  # on either side of the session timeout
                 worker.signal(signal.SIGCONT)
             workers.append(worker if number == signal.SIGSTOP else start())
-    assert not Probe(cluster, stream).differences()
+    if sharing:
+        Probe(cluster, stream).check_sharing()
+    else:
+        assert not Probe(cluster, stream).differences()
     assert all(worker.running for worker in workers)
 
 
@@ -172,6 +175,34 @@ def test_a_backlog_of_a_million_records_is_taken_in_bounded_memory(
 
     wait_until(lambda: predicted() == 1_000_000, 20)
     assert "WARNING" not in worker.output()
+
+
+@pytest.mark.timeout(900)
+def test_a_million_waiting_tickets_fit_in_800_mb_and_are_restored_in_ten_seconds(
+    cluster, stream, start_worker
+):
+    ensure_topics(cluster, stream)
+    produce(cluster, stream.examples, tickets(300))
+    texts = [f"{WORDS[label]} {'and so on ' * 30}" for label in WORDS]
+    for first in range(0, 1_000_000, 100_000):
+        waiting = ({"id": f"w{row}", "text": texts[row % 3]} for row in range(first, first + 100_000))
+        produce(cluster, stream.examples, waiting, {"compression.type": "lz4"})
+    worker, probe = start_worker().ready(), Probe(cluster, stream)
+    probe.catch_up(600)
+    peaks = [peak_megabytes(worker.process.pid)]
+    worker.stop()
+    rows = random.Random(0).sample(range(1_000_000), 3000)
+    produce(cluster, stream.examples, [{"id": f"w{row}", "labels": [list(WORDS)[row % 3]]} for row in rows])
+    worker = start_worker().ready()
+    seconds = float(worker.logged(r"learn\[0\] restored .* in (\S+) s")[1])
+    probe.catch_up()
+    peaks.append(peak_megabytes(worker.process.pid))
+    worker.terminate()
+    report = read_json(cluster, stream.metrics)[-1]
+    print(f"peaks of {peaks} MB, restored in {seconds} s")
+    assert (report["held"], report["total"]["counts"]["expired"]) == (997_000, 0)
+    assert max(peaks) < 800
+    assert seconds < 10
 
 
 def test_a_damaged_snapshot_and_another_learner_stop_the_worker(cluster, stream, start_worker):

@@ -6,6 +6,7 @@ from isoup.pipelines.runtime.inbox import OnePartition
 from isoup.pipelines.runtime.lease import Lease, Terms
 from isoup.pipelines.runtime.log import Batch
 from isoup.pipelines.stages.contract import Message
+from isoup.producers.errors import Postponed
 from tests.fixtures.kafka import wait_until
 
 PLACE = ("topic", 0)
@@ -76,3 +77,19 @@ def test_a_slow_stage_gets_small_steps_that_follow_on():
     wait_until(lambda: task.batches and task.batches[-1].end == 95)
     lease.end(final=False)
     assert [(start, end) for _, start, end in task.batches] == [(0, 64), (64, 74), (74, 84), (84, 95)]
+
+
+def test_a_postponed_step_is_tried_again_with_its_batch_and_holds_up_no_stop(monkeypatch):
+    monkeypatch.setattr("isoup.pipelines.runtime.lease.RETRY_SECONDS", 0.01)
+
+    def postpone():
+        raise Postponed
+
+    lease = start(task := HeldTask())
+    task.gate.wait = postpone
+    deliver(lease, 2, 10)
+    wait_until(lambda: len(task.batches) > 2)
+    lease.end(final=True)
+    lease.join()
+    assert lease.postponed and lease.sound
+    assert {(start, end) for _, start, end in task.batches} == {(0, 3)}

@@ -154,6 +154,15 @@ def test_a_topic_that_allows_unclean_leaders_is_named(cluster, stream, caplog):
     assert caplog.messages == [f"a broker's failure can lose records of {stream.scored}; set {UNCLEAN}=false"]
 
 
+def test_examples_are_kept_for_longer_than_they_wait_or_the_worker_warns(cluster, stream, caplog):
+    ensure_topics(cluster, stream, hold_days=90)
+    assert not caplog.messages
+    ensure_topics(cluster, stream, hold_days=120)
+    assert re.fullmatch(
+        r".*examples keeps records 97 days, .* --hold-days 120 .*retention\.ms", caplog.messages[0]
+    )
+
+
 def test_topics_are_made_where_nobody_may_set_the_leader_election(cluster, stream, monkeypatch):
     create = AdminClient.create_topics
 

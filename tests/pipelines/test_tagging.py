@@ -1,6 +1,8 @@
 """The user's own topics, on a real broker."""
 
+import random
 import time
+from datetime import UTC, datetime
 
 import orjson
 import pytest
@@ -107,6 +109,61 @@ def test_a_second_stream_with_another_learner_takes_over_without_a_gap(cluster, 
     for name, count in ((stream, 300), (second, 301)):
         ids = [int(output["id"]) for output in read_json(cluster, name.labelsets, count)]
         assert sorted(ids) == list(range(count))
+
+
+def test_a_backlog_of_200_days_in_three_partitions_loses_no_label(cluster, stream, start_worker):
+    tickets, tags, count = f"{stream.name}-tickets", f"{stream.name}-tags", 12_000
+    create_topic(cluster, tickets, 3, {"retention.ms": "-1"})
+    create_topic(cluster, tags, 2, {"retention.ms": "-1"})
+    chance, start = random.Random(0), int(time.time() * 1000) - 220 * 24 * HOUR
+    opened = [start + number * 200 * 24 * HOUR // count for number in range(count)]
+    tagged = sorted((at + chance.randrange(10 * 24 * HOUR), number) for number, at in enumerate(opened))
+    producer = Producer({**cluster.confluent(), "enable.idempotence": True})
+    for number, at in enumerate(opened):
+        value = orjson.dumps(ticket(number) | {"history": "x" * 2000})  # more than is fetched at once
+        ahead = 200 * 24 * HOUR * (number == 900)  # one wrong clock
+        producer.produce(
+            tickets, value, partition=chance.choices(range(3), [6, 3, 1])[0], timestamp=at + ahead
+        )
+    for at, number in tagged:
+        label = {"ticket": {"no": number}, "tags": [tag_of(number)]}
+        producer.produce(tags, orjson.dumps(label), partition=number % 2, timestamp=at)
+    assert producer.flush(60) == 0
+    forgetful = "from isoup.pipelines.stages import learn; learn.RECENT_BYTES = 0"  # so every label fetches
+    worker = start_worker("--input-topic", tickets, "--labels-topic", tags, *FIELDS, patch=forgetful).ready()
+    Probe(cluster, stream).catch_up(route=tickets, route_labels=tags)
+    worker.terminate()
+    counts = totals(cluster, stream)[0]
+    assert (counts["predicted"], counts["labelled"], counts["expired"]) == (count, count, 0)
+
+
+@pytest.mark.slow
+def test_a_stream_grows_from_1_to_8_partitions_with_its_model(cluster, stream, start_worker, isoup, tmp_path):
+    tickets, grown = f"{stream.name}-tickets", Stream(f"{stream.name}-8")
+    create_topic(cluster, tickets, 2)
+    options, now = ["--input-topic", tickets, *FIELDS], time.time()
+    produce(
+        cluster, tickets, [ticket(number, True) for number in range(200)], timestamp=int(now * 1000) - HOUR
+    )
+    old = start_worker(*options).ready()
+    produce(cluster, tickets, map(ticket, range(200, 250)))
+    Probe(cluster, stream).catch_up(route=tickets)
+
+    isoup("model", "export", "--stream", stream.name, "--brokers", cluster.brokers, "-o", tmp_path / "model")
+    produce(cluster, tickets, map(ticket, range(250, 300)))
+    since = datetime.fromtimestamp(now - 60, UTC).isoformat()
+    start_worker(
+        *options, "--partitions", 8, "--warm-start", tmp_path / "model", "--from", since, stream=grown
+    ).ready()
+    old.terminate()
+    produce(cluster, tickets, [*map(ticket, range(300, 350)), ticket(200, True)])
+
+    Probe(cluster, grown).catch_up(route=tickets)
+    answers = read_json(cluster, grown.labelsets, 150)
+    assert {int(each["id"]): each["labels"] for each in answers} == {n: [tag_of(n)] for n in range(200, 350)}
+    assert {each["partition"] for each in answers} == set(range(8))
+    assert {int(each["id"]) for each in read_json(cluster, stream.labelsets)} >= set(range(200))
+    wait_until(lambda: totals(cluster, grown)[0]["late"] == 1, 20, "the label of a ticket from before")
 
 
 def test_from_latest_and_a_topic_that_grows(cluster, stream, start_worker):

@@ -15,14 +15,13 @@ from isoup.learners.model_file import write_model
 from isoup.learners.offline import evaluate
 from isoup.learners.prequential import Prequential
 from isoup.learners.settings import HoldSettings
-from isoup.pipelines.runtime import recovery, snapshots
-from isoup.pipelines.runtime.agents import learn_agent
-from isoup.pipelines.runtime.export import read_model
+from isoup.pipelines.runtime import snapshots
+from isoup.pipelines.runtime.export import ModelFollower
 from isoup.pipelines.runtime.kafka.topics import AGENTS
 from isoup.pipelines.runtime.log import Batch, Identity, Interrupted
 from isoup.pipelines.runtime.progress import progress_output
+from isoup.pipelines.runtime.replay import Replay
 from isoup.pipelines.runtime.task import Task
-from isoup.pipelines.stages.learn import LearnSettings
 from tests.fixtures.driver import SETTINGS, Driver, tickets
 
 STATE, EXAMPLES = "s.state.learn", "s.examples"
@@ -76,7 +75,7 @@ def test_any_run_of_faults_gives_the_results_of_an_uninterrupted_run(events):
 
 
 def test_without_the_silent_replay_a_crash_changes_the_results(monkeypatch):
-    monkeypatch.setattr(recovery, "replay", lambda *_: None)
+    monkeypatch.setattr(Replay, "_take", lambda *_: None)
     driver = Driver().feed(RECORDS)
     for event in ("step", "crash"):
         suffer(driver, event, 0, 60)
@@ -106,7 +105,7 @@ def test_a_batch_that_does_not_follow_on_is_refused():
 def test_a_clean_stop_leaves_nothing_to_replay():
     driver = Driver().feed(RECORDS[:90]).run()
     driver.stop()
-    driver.log.expire(EXAMPLES)
+    assert not any(task.progress.unsaved for task in driver.tasks)
     driver.log.expire("s.scored")
     driver.restart()
     assert driver.feed(RECORDS[90:]).run().results() == Driver().feed(RECORDS).run().results()
@@ -143,12 +142,12 @@ def test_a_snapshot_is_taken_when_a_replay_would_be_costly(monkeypatch):
 
 
 def test_a_model_that_shrank_leaves_no_chunks_behind():
-    waiting = [{"id": str(row), "text": "word " * 200} for row in range(50)]
+    waiting = [{"id": str(row), "text": "word"} for row in range(500)]
     driver = Driver().feed(waiting).run()
     driver.stop()
     large = driver.task("learn").progress.snapshot
     driver.restart(hold=HoldSettings(max_mb=0))
-    driver.feed(waiting[:1]).run().stop()
+    driver.feed(waiting).run().stop()
     driver.log.compact(STATE)
     driver.restart(hold=HoldSettings(max_mb=0))
     assert chunks_written(driver) == driver.task("learn").progress.snapshot.chunks < large.chunks
@@ -300,14 +299,16 @@ def test_a_warm_start_applies_to_a_new_stream_only(tmp_path):
 
 
 def test_export_replays_up_to_the_last_commit_and_writes_nothing(caplog):
-    driver, agent = Driver().feed(tickets(60)).run(), learn_agent(Driver.stream, LearnSettings(None))
+    driver = Driver().feed(tickets(60)).run()
     driver.stop()
     driver.feed(tickets(60, 60)).run().feed(tickets(9, 120))
     ends = driver.log.ends.copy()
-    assert scores(read_model(agent, 0, driver.log)) == scores(learnt(tickets(60) + tickets(60, 60)))
+    assert scores(ModelFollower(driver.log, driver.stream).latest()) == scores(
+        learnt(tickets(60) + tickets(60, 60))
+    )
     assert driver.log.ends == ends
     driver.log.expire(EXAMPLES)
-    assert scores(read_model(agent, 0, driver.log)) == scores(learnt(tickets(60)))
+    assert scores(ModelFollower(driver.log, driver.stream).latest()) == scores(learnt(tickets(60)))
     assert "lacks its last" in caplog.text
 
 
@@ -360,6 +361,44 @@ def test_one_preview_follows_the_last_change_and_then_nothing_is_written(monkeyp
     assert previews_after(0) == [1, 2, 3, 4]
     feed().run().stop()
     assert len(driver.json("metrics")) == 5
+
+
+WAITING = [{"id": name, "text": f"invoice {name}"} for name in "abcd"]
+
+
+def late(name):
+    return {"id": name, "labels": ["billing"]}
+
+
+def waiting_driver(monkeypatch):
+    monkeypatch.setattr("isoup.pipelines.stages.learn.RECENT_BYTES", 0)
+    driver = Driver().feed(WAITING).run()
+    driver.stop()
+    return driver
+
+
+def test_an_example_that_retention_took_is_missed_alike_after_a_crash(monkeypatch):
+    def results(crash):
+        driver = waiting_driver(monkeypatch).feed([late("a")]).run()
+        driver.log.expire(EXAMPLES, before=3)
+        for name in "bcd":
+            driver.feed([late(name), {"text": "invoice"}]).run()
+            if crash:
+                driver.restart()
+        return driver.feed([{"flush": True}]).run().results()
+
+    assert results(crash=True) == results(crash=False)
+    counts = results(crash=True)["metrics"][-1]["total"]["counts"]
+    assert counts["expired"] == 2
+
+
+def test_a_replay_that_cannot_fetch_what_was_fetched_is_refused_or_skips_it(monkeypatch):
+    driver = waiting_driver(monkeypatch).feed([late("a")]).run()
+    driver.log.expire(EXAMPLES, before=1)
+    with pytest.raises(UserError, match=r"s\.examples were deleted while still needed.*--skip-lost"):
+        driver.restart()
+    driver.restart(skip_lost=True)
+    driver.restart()
 
 
 def test_a_snapshot_of_strided_arrays_reads_back():

@@ -35,7 +35,7 @@ class Reset:
             )
         agents = (*AGENTS, *ROUTES) if routes or examples else AGENTS
         existing = {name for name, group in groups.items() if group.state != ConsumerGroupState.DEAD}
-        topics = [topic.name for topic in plan_topics(stream, 1) if examples or topic.name != stream.examples]
+        topics = [topic.name for topic in plan_topics(stream, 2) if examples or topic.name != stream.examples]
         topics += [stream.state(agent) for agent in agents if agent in ROUTES]
         return cls(
             list(describe_topics(admin, topics)),

@@ -1,6 +1,7 @@
 """A stream's topics, groups and transactional ids: their names, their settings, and making them."""
 
 import logging
+import math
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from isoup.learners.errors import UserError
 from isoup.pipelines.runtime.kafka.admin import (
     REQUEST_SECONDS,
+    DeniedError,
     await_topics,
     count_brokers,
     outcomes,
@@ -71,6 +73,10 @@ class Stream:
     def rejected(self) -> str:
         return f"{self.prefix}rejected"
 
+    @property
+    def lessons(self) -> str:
+        return f"{self.prefix}lessons"
+
     def state(self, agent: str) -> str:
         return f"{self.prefix}state.{agent}"
 
@@ -93,14 +99,21 @@ class Topic:
     name: str
     partitions: int | None  # None if only the first is used
     config: Mapping[str, str]
+    optional: bool = False  # whether a stream may run without it
 
 
-def plan_topics(stream: Stream, partitions: int, routed: bool = False) -> list[Topic]:
+def plan_topics(stream: Stream, partitions: int, routed: bool = False, hold_days: float = 0) -> list[Topic]:
     """The input topic, then all others. A `routed` stream reads the user's topics."""
-    days = {stream.examples: 30, stream.scored: 7, stream.predictions: 7, stream.labelsets: 7}
+    days = {
+        stream.examples: max(30, math.ceil(min(hold_days, 1e6)) + 7),
+        stream.scored: 7,
+        stream.predictions: 7,
+        stream.labelsets: 7,
+    }
     days |= {stream.metrics: 7, stream.rejected: 30}
     return [
         *(Topic(name, partitions, log_config(count)) for name, count in days.items()),
+        *([Topic(stream.lessons, partitions, log_config(7), optional=True)] if partitions > 1 else []),
         *(Topic(stream.state(agent), partitions, state_config()) for agent in AGENTS),
         *([Topic(stream.state(ROUTE), None, state_config())] if routed else []),
     ]
@@ -132,12 +145,13 @@ def ensure_topics(
     partitions: int | None = None,
     *,
     sources: Collection[str] = (),
+    hold_days: float = 0,
     input_only: bool = False,
 ) -> int:
     """Create the topics that are missing, check the rest, and return the stream's partition count.
 
     With `partitions` None, an existing stream keeps its count and a new one gets 1.
-    `sources` are the user's topics that it reads.
+    `sources` are the user's topics that it reads, and `hold_days` how long its examples wait for labels.
     """
     admin = cluster.connect()
     counts = partition_counts(admin, [stream.examples, *sources])
@@ -146,13 +160,28 @@ def ensure_topics(
     if not input_only:
         check_internal_logs(admin)
     partitions = partitions or counts.get(stream.examples, 1)
-    topics = plan_topics(stream, partitions, bool(sources))[: 1 if input_only else None]
+    topics = plan_topics(stream, partitions, bool(sources), hold_days)[: 1 if input_only else None]
     configs = check(admin, topics)  # before anything is created, so that a refusal changes nothing
     if missing := [topic for topic in topics if topic.name not in configs]:
-        configs |= create(admin, missing)
+        try:
+            configs |= create(admin, missing)
+        except DeniedError:
+            if not all(topic.optional for topic in missing):
+                raise
+    if hold_days:
+        check_retention(stream.examples, configs[stream.examples], hold_days)
     if unclean := [name for name, config in configs.items() if config.get(UNCLEAN) == "true"]:
         logger.warning(f"a broker's failure can lose records of {', '.join(unclean)}; set {UNCLEAN}=false")
     return partitions
+
+
+def check_retention(topic: str, config: Mapping[str, str], hold_days: float) -> None:
+    """A waiting example is read from its topic again when its labels come."""
+    risk = f"so labels that come within --hold-days {hold_days:g} may find their examples gone"
+    if 0 <= (milliseconds := int(config.get("retention.ms", -1))) < (hold_days + 1) * DAY:
+        logger.warning(f"{topic} keeps records {milliseconds / DAY:.3g} days, {risk}; raise its retention.ms")
+    elif int(config.get("retention.bytes", -1)) >= 0:
+        logger.warning(f"{topic} is limited in size, {risk}; set its retention.bytes=-1")
 
 
 def check(admin: AdminClient, topics: list[Topic]) -> dict[str, dict[str, str]]:
