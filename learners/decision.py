@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isoup.learners.compiling import compiled, single
-from isoup.learners.contract import LEARN, ONE_SIDED, REPLACES, SCORE, Sparse, State
+from isoup.learners.contract import FOLLOWS, LEARN, ONE_SIDED, REPLACES, SCORE, Sparse, State
+from isoup.learners.order import ORDER_CELLS, orderliness, watch_order
 from isoup.learners.settings import PRECISION_RULE, THRESHOLD_RULES
 from isoup.learners.storage.checks import MOST_COUNTED, stored
 from isoup.learners.window import with_room
@@ -28,6 +29,7 @@ MAX_EXCESS = 10.0
 MIN_HITS = 3.0
 MIN_F1 = 0.1
 LOWEST_OWN_CUT = 0.125
+TELLING_ROWS = 100  # lessons whose best cut counts as much as the one that probabilities call for
 MAX_UNSCORED = 3  # true labels of one row that count as missed for having no score
 UNLISTED = -1.0
 
@@ -41,9 +43,13 @@ class Histograms(NamedTuple):
     # number of labels a row that is HELD while feedback is one-sided, or else NaN.
     cuts: Floats
     rows: NDArray[np.int64]  # [1]: learnt
+    order: NDArray[np.float64]  # see `order`
     by_label: Floats  # [label, truth, bin]; these three have no labels unless the rule is per-label
     label_cuts: Floats  # 0 where the shared one holds
     label_rows: NDArray[np.int64]  # `rows` at the label's last update
+
+
+BY_LABEL = Histograms._fields.index("by_label")
 
 
 def no_traffic() -> NDArray[np.float64]:
@@ -57,7 +63,9 @@ def no_traffic() -> NDArray[np.float64]:
 class DecisionRule:
     """By `auto`, `per-label`, `cardinality`, `precision=P` or a number."""
 
-    def __init__(self, rule: str | float) -> None:
+    def __init__(self, rule: str | float, calibrated: bool = False) -> None:
+        """Scores that are `calibrated` probabilities stand in for evidence that is scant or misleading."""
+        self.calibrated = calibrated
         if not isinstance(rule, str):
             self.rule, self.level = FIXED, float(rule)
         elif rule.startswith(PRECISION_RULE):
@@ -68,6 +76,7 @@ class DecisionRule:
             np.zeros((2, BINS), np.float32),
             np.full(3, np.nan, np.float32),
             np.zeros(1, np.int64),
+            np.zeros(ORDER_CELLS),
             np.zeros((0, 2, BINS), np.float32),
             np.zeros(0, np.float32),
             np.zeros(0, np.int64),
@@ -82,7 +91,9 @@ class DecisionRule:
         if count > len(self._known):
             self._known = np.full(2 * count, UNLISTED, np.float32)
         if self.rule == PER_LABEL:
-            self.past = Histograms(*self.past[:3], *(with_room(array, count) for array in self.past[3:]))
+            self.past = Histograms(
+                *self.past[:BY_LABEL], *(with_room(array, count) for array in self.past[BY_LABEL:])
+            )
 
     def apply(
         self,
@@ -94,7 +105,7 @@ class DecisionRule:
         traffic: NDArray[np.float64] | None = None,
     ) -> Floats:
         """Fill in the `decisions` of SCORE rows, learn from LEARN rows, and return each row's threshold."""
-        rule, rows = (self.rule, self.level), (*scores, decisions, *truth, complete, modes)
+        rule, rows = (self.rule, self.level, self.calibrated), (*scores, decisions, *truth, complete, modes)
         return _decide_and_learn(
             (*self.past,), *rule, self._idle if traffic is None else traffic, self._known, rows
         )
@@ -105,7 +116,7 @@ class DecisionRule:
 
     def state(self) -> State:
         past = self.past._asdict()
-        return past | {name: past[name][: self.labels] for name in Histograms._fields[3:]}
+        return past | {name: past[name][: self.labels] for name in Histograms._fields[BY_LABEL:]}
 
     def load(self, state: State) -> None:
         """The shared histogram is kept under every rule, so the rule may differ from the saved one."""
@@ -114,18 +125,25 @@ class DecisionRule:
             stored(state, "shared", "f4", 2, BINS, low=0),
             stored(state, "cuts", "f4", 3, low=0, high=np.inf, nan=True),
             stored(state, "rows", "i8", 1, low=0, high=MOST_COUNTED),
+            stored(state, "order", "f8", ORDER_CELLS) if "order" in state else self.past.order,
             stored(state, "by_label", "f4", count, 2, BINS, low=0),
             stored(state, "label_cuts", "f4", count),
             stored(state, "label_rows", "i8", count),
         )
-        self.past = past if self.rule == PER_LABEL else Histograms(*past[:3], *self.past[3:])
+        self.past = past if self.rule == PER_LABEL else Histograms(*past[:BY_LABEL], *self.past[BY_LABEL:])
         if self.rule == PRECISION and np.isnan(past.cuts[HELD]):
             past.cuts[SURE] = sure_cut(past.shared, self.level)
 
 
 @compiled
 def _decide_and_learn(
-    arrays: tuple[Any, ...], rule: int, level: float, traffic: Floats, known: Floats, rows: tuple[Any, ...]
+    arrays: tuple[Any, ...],
+    rule: int,
+    level: float,
+    calibrated: bool,
+    traffic: Floats,
+    known: Floats,
+    rows: tuple[Any, ...],
 ) -> Floats:
     """Changes the histograms' `arrays`, `traffic` and the decisions. numba is slow to type a NamedTuple."""
     past = Histograms(*arrays)
@@ -133,7 +151,8 @@ def _decide_and_learn(
     thresholds = np.empty(len(modes), np.float32)
     for row, mode in enumerate(modes):
         at, true = slice(indptr[row], indptr[row + 1]), slice(true_indptr[row], true_indptr[row + 1])
-        thresholds[row], lower = _thresholds(past, rule, level, scores[at])
+        doubt = _doubt(past, mode) if calibrated and rule != CARDINALITY else 0.0
+        thresholds[row], lower = _thresholds(past, rule, level, doubt, scores[at])
         if mode & SCORE:
             _decide(past, thresholds[row], lower, labels[at], scores[at], decisions[at])
             _watch(traffic, scores[at], decisions[at])
@@ -144,6 +163,7 @@ def _decide_and_learn(
             if len(scores[at]) and not decisions[at][0] & UNTAUGHT:
                 truth = true_labels[true], true_values[true], complete[row]
                 _count(past, known, labels[at], scores[at], *truth)
+            watch_order(past.order, true_labels[true], true_values[true])
             past.rows[0] += 1
             if past.rows[0] < 4 * PERIOD or past.rows[0] % PERIOD == 0:
                 _update(past, rule, level)
@@ -153,13 +173,26 @@ def _decide_and_learn(
 
 
 @compiled
-def _thresholds(past: Histograms, rule: int, level: float, scores: Floats) -> tuple[float, float]:
+def _doubt(past: Histograms, mode: int) -> float:
+    """How little the best past cut is worth: for want of lessons, or because their order gave them away."""
+    if not np.isnan(past.cuts[HELD]):
+        return 0.0
+    scant = 1 / (1 + (past.rows[0] / TELLING_ROWS) ** 2) if past.rows[0] < 10 * TELLING_ROWS else 0.0
+    return scant if mode & FOLLOWS else max(scant, orderliness(past.order))
+
+
+@compiled
+def _thresholds(
+    past: Histograms, rule: int, level: float, doubt: float, scores: Floats
+) -> tuple[float, float]:
     """From which score a row's labels are tagged, and from which they are suggested. NaN takes none."""
     if rule == FIXED:
         return single(level), single(np.nan)
     best = past.cuts[BEST]
     if np.isnan(best) and (past.rows[0] or not _all_alike(scores)):
         best = single(own_cut(scores))
+    elif doubt:
+        best += single(doubt * (own_cut(scores) - best))
     if rule != PRECISION:
         return best, single(np.nan)
     sure = single(level) if np.isnan(past.cuts[SURE]) else past.cuts[SURE]

@@ -48,11 +48,11 @@ class Blend(NamedTuple):
 
 
 @subroutine
-def blended(blend: Blend, block: int) -> Lanes:
-    """The logits of a block of labels, given `opinions`."""
+def blended(blend: Blend, block: int, learnt: float = 1.0) -> Lanes:
+    """The logits of a block of labels, given `opinions`, with a share of what was `learnt`."""
     margin = fill(0.0)
     for opinion, trust in enumerate(blend.trust):
-        margin += load(blend.opinions[block, opinion].value) * (trust.start + trust.shift)
+        margin += load(blend.opinions[block, opinion].value) * (trust.start + learnt * trust.shift)
     return margin
 
 

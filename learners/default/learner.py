@@ -1,190 +1,211 @@
-"""The default learner: an iSOUP-Tree with logistic models at its root and in its leaves, and a blend."""
+"""The default learner: dense models for the first labels, sparse ones for text and for the rest, and a book.
 
-from dataclasses import dataclass
-from math import sqrt
-from typing import Annotated, ClassVar
+The dense models cost a row its words × their labels, so they take only so many labels, the *head*. The sparse
+models blend their own opinions with that of the dense ones. A stream of fields with few labels, on which they
+would gain little, never wakes them.
+"""
+
+from typing import Any, ClassVar
 
 import numpy as np
-from annotated_types import Ge, Le
+from numpy.typing import NDArray
 
-from isoup.learners.compiling import kernel, subroutine
-from isoup.learners.contract import FOLLOWS, LEARN
-from isoup.learners.default import bayes, blend, inputs, neighbours
-from isoup.learners.default.bayes import Counts, count
-from isoup.learners.default.blend import Blend, blended, learn_blend
-from isoup.learners.default.inputs import Inputs, select, weigh
-from isoup.learners.default.logistic import NEGLIGIBLE, Prior, forecast, update
-from isoup.learners.default.neighbours import Memory, find_nearest, remember, window_size
-from isoup.learners.default.opinions import (
-    OPINIONS,
-    SPREAD,
-    START,
-    Models,
-    forecast_all,
-    give_opinions,
-    settle_margin,
-    update_all,
-    update_rates,
-)
-from isoup.learners.default.opinions import TABLES as MODEL_TABLES
+from isoup.learners.arrays import nest, part
+from isoup.learners.book import Book
+from isoup.learners.compiling import compiled, unsigned
+from isoup.learners.contract import COLUMN_SHARE, FIELD, LEARN, WORD, Batch, Features, Outcome, State
+from isoup.learners.default.dense.learner import DenseModels, IsoupParameters
+from isoup.learners.default.sparse.learner import SparseModels
 from isoup.learners.dense import DenseBatch
-from isoup.learners.trees.columns import Columns, close_row, open_row
-from isoup.learners.trees.forest import Forest, can_take, descend, watch_loss
-from isoup.learners.trees.lanes import fill, load, read_block, sigmoid, store, where, write_block
-from isoup.learners.trees.learner import Share, TreeLearner, TreeParameters
-from isoup.learners.trees.pairs import find_pairs, send_for_pairs
-from isoup.learners.trees.sums import add_to_sums, stage
-from isoup.learners.trees.tables import Array
-from isoup.learners.trees.targets import observe_targets, update_mean
+from isoup.learners.settings import ModelSettings, Task
+from isoup.learners.storage.checks import require
+from isoup.learners.trees.description import Description
+from isoup.learners.trees.tables import Array, Tables, counter, plain, table, within
 
-PLAIN = Prior(variance=20.0, bias_variance=10.0, tail=0.0, doubt=0.0)
-WINDOW_SHARE = 0.25  # of the budget, at most
+FIELD_HEAD, TEXT_HEAD = 1024, 128  # the most labels of the dense models, by what the first lesson was
+LARGEST_STEP = 64  # more labels than this at once are likely strays, and end the head's growth
+FIELD_SHARE, TEXT_SHARE = 0.7, 0.2  # of the budget, for the dense models
 
-
-@dataclass(frozen=True)
-class IsoupParameters(TreeParameters):
-    tie: Share = 0.1
-    neighbours: Annotated[int, Ge(0), Le(100_000)] = 2048  # the recent rows searched for similar ones
-    leaf_price: Annotated[float, Ge(0), Le(1e9)] = 0.2  # rows' loss that a split must save, for each leaf
-    plain: bool = False  # nothing but one logistic model for each label
+TABLES = {
+    "plan": table("one", labels=counter(), most=counter(), share=within("f8", 0, 1)),
+    "numbers": plain(within("i4", -1), "columns"),  # a column's among the dense models', or -1
+}
 
 
-class Isoup(TreeLearner):
+class Isoup:
     Parameters: ClassVar[type] = IsoupParameters
-    layout = (
-        TreeLearner.layout | MODEL_TABLES | inputs.TABLES | neighbours.TABLES | bayes.TABLES | blend.TABLES
-    )
+    tasks: ClassVar[tuple[Task, ...]] = (Task.CLASSIFICATION,)
+    version: ClassVar[int] = 1
+    reads_terms: ClassVar[bool] = True
+    calibrated: ClassVar[bool] = True
 
-    def _ready(self) -> None:
-        super()._ready()
-        self.tables["rules"][["leaf_price", "errors"]] = self.parameters.leaf_price, True
-        self.tables["trust"]["start"], self.tables["trust"]["ridge"] = START, SPREAD**-2
+    def __init__(self, parameters: IsoupParameters, settings: ModelSettings) -> None:
+        self.parameters, self.settings = parameters, settings
+        self.tables = Tables(TABLES, {"one": 1, "columns": 0})
+        self.book = Book()
+        self.dense = DenseModels(parameters, settings, FIELD_SHARE)
+        self.sparse = SparseModels(self.book, parameters, settings.seed, self._share_budget)
+        self.term_bytes = sum(tables.row_bytes("columns") for tables in self._column_tables)
+        self._share_budget()
 
-    def _sizes(self, blocks: int) -> dict[str, int]:
-        wanted = 0 if self.parameters.plain else self.parameters.neighbours
-        window = window_size(wanted, blocks, int(WINDOW_SHARE * self.budget))
-        return {"window": window, "blocks": blocks, "opinions": len(OPINIONS), "buckets": neighbours.BUCKETS}
+    def process(self, batch: Batch) -> Outcome:
+        self._grow(batch.features.kinds, batch.labels)
+        if not self.book.learnt:
+            self._plan(batch)
+        if self.dense.labels:
+            features, rows = batch.features, (batch.weights, batch.modes)
+            arrays = tuple(features), tuple(batch.truth), batch.complete, self.tables.arrays["numbers"]
+            projected = _project(*arrays, self.dense.labels)
+            scores, drift = self.dense.process(DenseBatch(*projected, *rows, self.dense.extent[0]))
+        else:
+            scores, drift = np.zeros((len(batch.modes), 0), np.float32), np.zeros(len(batch.modes), bool)
+        return Outcome(self.sparse.process(batch, scores, drift), drift)
 
-    def _run(self, batch: DenseBatch, scores: Array, start: int) -> int:
-        tables = self.tables
+    def name_labels(self, labels: NDArray[np.int32], names: Features, descriptions: Features) -> None:
+        self._grow(max(names.kinds, descriptions.kinds, key=len), int(labels.max(initial=-1)) + 1)
+        self.sparse.name_labels(labels, names, descriptions)
+        self._share_budget()
+
+    def forget_book(self) -> None:
+        """For a model that is only served: it answers as before, but cannot rehearse or be rebuilt."""
+        self.book.drop_oldest(self.book.held)
+
+    def column_bytes(self, labels: int) -> int:
+        """Of a field or a word. Any other column costs `term_bytes`."""
+        return self.term_bytes + self.dense.column_bytes(self.dense.labels)
+
+    def keep_columns(self, kept: NDArray[np.int32]) -> None:
+        kept = kept[kept < self.extent[0]]
+        self.tables.keep("columns", kept)
+        numbers = self.tables["numbers"]
+        dense = numbers[numbers >= 0]
+        numbers[numbers >= 0] = np.arange(len(dense))
+        self.dense.keep_columns(dense)
+        self.book.keep_columns(kept)
+        self.sparse.keep_columns(kept)
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        return self.tables.sizes["columns"], self.sparse.labels
+
+    @property
+    def nbytes(self) -> int:
+        return self.tables.nbytes() + self.book.tables.nbytes() + self.dense.nbytes + self.sparse.nbytes
+
+    def state(self) -> State:
+        own = nest("head", self.tables.state()) | nest("book", self.book.state())
+        return self.dense.state() | own | nest("sparse", self.sparse.state())
+
+    def load(self, state: State) -> None:
+        if "head.numbers" not in state:
+            self._adopt(state)
+            return
+        self.tables.load(part("head", state))
+        labels, _, share = self.tables["plan"].item()
+        self.dense = DenseModels(self.parameters, self.settings, share or FIELD_SHARE)
+        self.dense.load(state)
+        self.book.load(part("book", state))
+        self.book.check(labels)
+        self.sparse.load(part("sparse", state), labels)
+        numbers, (columns, head) = self.tables["numbers"], self.dense.extent
+        fits = len(numbers) == len(self.book.kinds) and np.array_equal(numbers[numbers >= 0], range(columns))
+        require(fits and head <= labels, "the dense models do not fit the others")
+        self._share_budget()
+
+    def describe(self, top: int) -> Description:
+        """The tree, and the `top` fields and words that weigh most for each label."""
+        description, (columns,) = self.dense.describe(top), np.nonzero(self.tables["numbers"] >= 0)
+        for node in description["trees"][0]:
+            node["column"] = None if node["column"] is None else int(columns[node["column"]])
+        strongest = [[(int(columns[at]), weight) for at, weight in each] for each in description["strongest"]]
+        for label, weights in self.sparse.strongest(top).items() if self.sparse.active else ():
+            strongest += [[]] * (label + 1 - len(strongest))
+            strongest[label] = weights if self.sparse.leads(label < self.dense.labels) else strongest[label]
+        return Description(trees=description["trees"], strongest=strongest)
+
+    @property
+    def _column_tables(self) -> tuple[Tables, ...]:
+        return self.tables, self.book.tables, self.sparse.tables
+
+    def _adopt(self, state: State) -> None:
+        """A state of the dense models alone, which had all the columns and may have had the whole budget."""
+        self.dense = DenseModels(self.parameters, self.settings, 1.0)
+        self.dense.load(state)
+        (columns, labels), tables = self.dense.extent, self.dense.tables
+        share = min(max(tables.nbytes(columns=0) / self.dense.budget + 0.01, FIELD_SHARE), 1.0)
+        self.dense = DenseModels(self.parameters, self.settings, share)
+        self.dense.load(state)
+        self._grow(np.full(columns, WORD, np.uint8), labels)
+        self.tables["plan"][0] = labels, max(labels, FIELD_HEAD), share
+        self.book.tables["counts"]["learnt"] = tables["census"]["rows"]
+        self._share_budget()
+
+    def _plan(self, batch: Batch) -> None:
+        """The first lesson tells how much the dense models are worth."""
+        features, (lessons,) = batch.features, np.nonzero((batch.modes & LEARN > 0) & (batch.weights > 0))
+        if not len(lessons):
+            return
+        kinds = features.kinds[features.indices[slice(*features.indptr[lessons[0] :][:2])]]
+        text = not len(kinds) or (kinds != FIELD).any()
+        most, share = (TEXT_HEAD, TEXT_SHARE) if text else (FIELD_HEAD, FIELD_SHARE)
         if self.parameters.plain:
-            return tables.call(run_plain, *tables.groups(Columns, Models), batch, scores)
-        parts = tables.groups(Forest, Columns, Inputs, Models, Memory, Counts, Blend)
-        return tables.call(run_isoup, *parts, batch, scores, start)
+            most, share = 2**31, FIELD_SHARE
+        elif self.sparse.labels > most:
+            most, share = 0, 0.01
+        columns, self.dense = self.dense.extent[0], DenseModels(self.parameters, self.settings, share)
+        self.dense._add_columns(columns)
+        self.dense._add_labels(min(self.sparse.labels, most))
+        self.tables["plan"][["most", "share"]] = most, share
+        self._share_budget()
 
-    def _column_weights(self, block: int, lane: int) -> Array:
-        """Those at the root."""
-        return self.tables["bold" if self.parameters.plain else "cautious"]["mean"][:, block, lane]
+    def _grow(self, kinds: NDArray[np.uint8], labels: int) -> None:
+        tables, dense, sparse = self.tables, self.dense, self.sparse
+        if len(kinds) > (known := tables.sizes["columns"]):
+            tables.ensure("columns", len(kinds))
+            tables.sizes["columns"], read = len(kinds), kinds[known:] <= WORD
+            tables["numbers"][known:] = np.where(read, dense.extent[0] + np.cumsum(read) - 1, -1)
+            dense._add_columns(dense.extent[0] + int(np.count_nonzero(read)))
+            self.book.add_columns(kinds)
+            sparse.add_columns(len(kinds))
+        if labels > sparse.labels:
+            plan = tables["plan"][0]
+            plan["labels"] = labels
+            sparse.add_labels(labels)
+            if labels <= plan["most"] and (self.parameters.plain or labels - dense.labels <= LARGEST_STEP):
+                dense._add_labels(labels)
+            elif sparse.enabled and not sparse.active and (self.book.learnt or labels > FIELD_HEAD):
+                sparse.wake(1.0 if self.book.learnt else 0.0)
+            self._share_budget()
 
-    def _forget(self, leaf: int, share: float) -> None:
-        """The bold model starts again and the cautious one merely loosens; the blend sees which was right."""
-        super()._forget(leaf, share)
-        tables = self.tables
-        tables["local"][tables["pairs"]["leaf"] == leaf] = 0
-        tables["local_bias"][leaf] = 0
-        stale = [tables[name]["certainty"] for name in ("bold", "bold_bias", "cautious", "cautious_bias")]
-        stale += [
-            tables["bold"]["mean"],
-            tables["targets"]["count"],
-            tables["column_mass"],
-            tables["total_mass"],
-        ]
-        for array in stale:
-            array *= np.float32(1 - share)
-        tables["curvature"][...] *= 1 - 0.9 * share
-
-
-@kernel
-def run_isoup(
-    forest: Forest,
-    columns: Columns,
-    inputs: Inputs,
-    models: Models,
-    memory: Memory,
-    counts: Counts,
-    blend: Blend,
-    batch: DenseBatch,
-    scores: Array,
-    start: int,
-) -> int:
-    """Writes `scores` and learns into the tables."""
-    for row in range(start, len(scores)):
-        if not can_take(forest, columns, batch, row):
-            return row
-        entries, mode = columns.entries[: open_row(columns, batch, row)], batch.modes[row]
-        targets, weight = batch.targets[row], batch.weights[row] if mode & LEARN else 0.0
-        leaf = descend(forest.nodes, forest.trees[0].root, columns.values, weight)
-        send_for_pairs(forest, leaf, entries, models.local, weight > 0)
-        length, queries = weigh(columns, entries, models.cautious, scores.shape[1])
-        # Inputs have about unit length, longer rows keeping some of their advantage.
-        per_input = 1 / sqrt(sqrt(length * max(models.stream[0].length, 0.1 * length)))
-        common, telling = select(inputs, columns, entries, per_input, queries)
-        find_pairs(forest, leaf, common)
-        local = common[: len(common) if forest.nodes[leaf].parent else 0]  # a lone leaf has nothing to add
-        forecast_all(models, leaf, entries, local)
-        models.stream[0].settled = not mode & FOLLOWS
-        find_nearest(memory, telling)
-        give_opinions(forest, models, memory, counts, leaf, telling, scores[row], blend.opinions)
-        for block, opinions in enumerate(blend.opinions):
-            write_block(scores[row], block, sigmoid(settle_margin(models, opinions, blended(blend, block))))
-        models.stream[0].settled = False
-
-        if weight > 0:
-            rows = columns.census[0].rows
-            models.stream[0].length += (length - models.stream[0].length) / (rows + 1)
-            update_rates(models, forest.targets, targets)
-            update_all(models, leaf, entries, local, targets, weight)
-            count(counts, telling, models.truth, weight)
-            _remember(memory, models, telling, targets)
-            _grow(forest, models, leaf, common, targets, weight)
-            loss = learn_blend(blend, targets, weight, rows) if rows else 0.0
-            watch_loss(forest, forest.trees[0], leaf, loss)
-        close_row(columns, entries, weight > 0)
-    return len(scores)
+    def _share_budget(self) -> None:
+        """The weights and the book halve what the rest leaves; idle weights leave theirs to the book."""
+        room = int((1 - COLUMN_SHARE) * self.settings.max_bytes) - self.dense.budget
+        room -= self.sparse.fixed_bytes + 100
+        self.sparse.fit(max(room, 0) // 2 * self.sparse.active)
+        self.book.fit(room - self.sparse.room)
 
 
-@subroutine
-def _remember(memory: Memory, models: Models, entries: Array, targets: Array) -> None:
-    if len(memory.remembered):
-        for block, kept in enumerate(memory.remembered[remember(memory, entries)]):
-            truth, target = load(models.truth[block].value), read_block(targets, block)
-            error = truth - sigmoid(load(models.bold_bias[block].logit))
-            store(kept.target, truth)
-            store(kept.error, where(target == target, error, 0.0))
-
-
-@subroutine
-def _grow(forest: Forest, models: Models, leaf: int, entries: Array, targets: Array, weight: float) -> None:
-    """The tree splits on the models' errors, not on the labels: what a weight explains needs no branch."""
-    observe_targets(forest, targets, weight)
-    blocks = 0
-    for block in range(len(forest.work)):
-        target = read_block(targets, block)
-        update_mean(forest.means[leaf, block], target, weight)
-        logits = load(models.cautious_bias[block].logit) + load(models.local_bias[leaf, block].logit)
-        errors = where(target == target, (target - sigmoid(0.5 * logits)) * weight, 0.0)
-        blocks += stage(forest.work[blocks], block, errors, NEGLIGIBLE * weight)
-    add_to_sums(forest, forest.trees[0], leaf, entries, forest.work[:blocks], weight)
-
-
-@kernel
-def run_plain(columns: Columns, models: Models, batch: DenseBatch, scores: Array) -> int:
-    """Logistic regression alone, on rows of unit length: the baseline that the rest has to beat."""
-    for row in range(len(scores)):
-        entries, length = columns.entries[: open_row(columns, batch, row)], 1e-12
-        weight = batch.weights[row] if batch.modes[row] & LEARN else 0.0
-        for entry in entries:
-            length += entry.scaled * entry.scaled
-        for entry in entries:
-            entry.input = entry.scaled / sqrt(length)
-        for block in range(len(models.bold_bias)):
-            bias = models.bold_bias[block]
-            write_block(
-                scores[row], block, sigmoid(forecast(models.bold, bias, PLAIN, entries, block, fill(0.0)))
-            )
-            if weight > 0:
-                update(
-                    models.bold, bias, PLAIN, entries, block, read_block(batch.targets[row], block), weight
-                )
-        close_row(columns, entries, weight > 0)
-    return len(scores)
+@compiled
+def _project(
+    features: tuple[Any, ...], truth: tuple[Any, ...], complete: Array, numbers: Array, labels: int
+) -> tuple[Array, Array, Array, Array]:
+    """What the dense models see: fields and words, by their own numbers, and the truth as a matrix."""
+    (indptr, indices, values, kinds), (starts, listed, verdicts) = features, truth
+    ends, columns, kept = (
+        np.zeros_like(indptr),
+        np.empty(len(indices) + 1, np.int32),
+        np.empty(len(values) + 1),
+    )
+    targets, count = np.zeros((len(complete), labels), np.float32), unsigned(0)
+    for row in range(len(complete)):
+        for at in range(unsigned(indptr[row]), unsigned(indptr[row + 1])):
+            column = np.uint32(indices[at])
+            columns[count], kept[count] = numbers[column], values[at] if kinds[column] == FIELD else 1.0
+            count += unsigned(numbers[column] >= 0)
+        ends[row + 1] = count
+        if not complete[row]:
+            targets[row] = np.nan
+        for at in range(starts[row], starts[row + 1]):
+            if listed[at] < labels:
+                targets[row, listed[at]] = verdicts[at]
+    return ends, columns[:count], kept[:count], targets

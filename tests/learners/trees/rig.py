@@ -4,13 +4,16 @@ import numpy as np
 from scipy import sparse
 
 from isoup.learners.contract import FOLLOWS, LEARN, SCORE
+from isoup.learners.default.dense.learner import DenseModels, IsoupParameters
 from isoup.learners.dense import DenseBatch
 from isoup.learners.registry import create
 from isoup.learners.settings import ModelSettings, Task
 
 
 def make(name, task="classification", max_mb=256.0, seed=0, **parameters):
-    return create(ModelSettings(name, parameters, Task(task), seed, max_mb=max_mb))
+    """Of the default learner, only the part that is built on a tree."""
+    settings = ModelSettings(name, parameters, Task(task), seed, max_mb=max_mb)
+    return DenseModels(IsoupParameters(**parameters), settings, 1.0) if name == "isoup" else create(settings)
 
 
 def batch(learner, x, y, weights=None, mode=SCORE | LEARN | FOLLOWS):

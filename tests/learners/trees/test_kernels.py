@@ -140,11 +140,15 @@ def test_plain_logistic_regression_matches_its_twin(seed):
     random = np.random.default_rng(seed)
     x, y = words(random, 60, 8, 0.5), random.random((60, 16)) < 0.4
     means, variances, expected = np.zeros((9, 16)), np.repeat([[20.0]] * 8 + [[10.0]], 16, 1), []
-    for row, target in zip(x, y, strict=True):
+
+    def forecast(row):
         row = np.append(row / max(np.linalg.norm(row), 1), 1)[:, None]
         damping = 1 / np.sqrt(1 + np.pi / 8 * (variances * row**2).sum(0))
-        chance = expit(damping * (means * row).sum(0))
-        expected.append(chance)
+        return row, damping, expit(damping * (means * row).sum(0))
+
+    for number, target in enumerate(y):
+        expected.append(forecast(x[number] * x[:number].any(0))[2])  # new words do not count in a score
+        row, damping, chance = forecast(x[number])
         means += variances * row * damping * (target - chance)
         variances *= 1 - variances * row**2 * damping**2 * chance * (1 - chance)
     assert_allclose(run(make("isoup", plain=True), x, y).scores, expected, atol=1e-4)

@@ -10,7 +10,7 @@ import numpy as np
 
 from isoup.learners.compiling import subroutine
 from isoup.learners.trees.lanes import BLOCK, LANES, Lanes, fill, lane, load, store, total, where
-from isoup.learners.trees.tables import Array, plain, table
+from isoup.learners.trees.tables import Array, counter, plain, table, within
 
 BUCKETS = 1024
 GROUP = 64  # rows that leave the window together: one cache line of each bucket
@@ -19,8 +19,10 @@ UNIT = 127  # the length of a sketch
 TABLES = {
     "sketches": plain("i1", "buckets", "window"),
     "remembered": table("window", "blocks", target=BLOCK, error=BLOCK),
-    "tickets": plain("i2", "columns"),  # ±(1 + the bucket), with the sign that the column gets there; or 0
-    "cursor": table("one", slot="i8", filled="i8", tickets="i8"),
+    "tickets": plain(
+        within("i2", -BUCKETS, BUCKETS), "columns"
+    ),  # ±(1 + the bucket), with its sign there; or 0
+    "cursor": table("one", slot=counter(), filled=counter(), tickets=counter()),
     "products": plain("i2", "window", saved=False),
     "nearest": table("one", similarity=BLOCK, place=BLOCK, saved=False),
 }

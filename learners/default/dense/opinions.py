@@ -1,13 +1,13 @@
-"""What each of the default learner's models thinks of a row, and how they learn it."""
+"""What each of the dense models thinks of a row, and how they learn it."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from isoup.learners.compiling import subroutine
-from isoup.learners.default.bayes import Counts, evidence
-from isoup.learners.default.logistic import BIAS, WEIGHT, Prior, forecast, update
-from isoup.learners.default.neighbours import Memory, vote
+from isoup.learners.default.dense.bayes import Counts, evidence
+from isoup.learners.default.dense.logistic import BIAS, WEIGHT, Prior, forecast, update
+from isoup.learners.default.dense.neighbours import Memory, vote
 from isoup.learners.trees import lanes
 from isoup.learners.trees.forest import Forest
 from isoup.learners.trees.lanes import (
@@ -68,7 +68,7 @@ TABLES = {
     "rates": table("blocks", fast=BLOCK, slow=BLOCK),
     "truth": table("blocks", value=BLOCK, saved=False),
     # `foreseen` is the part of the labels' `variance` that their recent rates gave away.
-    "stream": table("one", length="f8", foreseen="f8", variance="f8", settled="?"),
+    "stream": table("one", length="f8", foreseen="f8", variance="f8"),
 }
 
 
@@ -101,6 +101,7 @@ def give_opinions(
     counts: Counts,
     leaf: int,
     entries: Array,
+    follows: bool,
     row: Array,
     out: Array,
 ) -> None:
@@ -109,7 +110,7 @@ def give_opinions(
     for block in range(len(out)):
         write_block(row, block, exp(load(models.bold_bias[block].logit)))
         odds += maximum(read_block(row, block), 0.0)  # without the lanes past the last label
-    all_odds, settled = fill(total(odds)), models.stream[0].settled
+    all_odds = fill(total(odds))
     for block in range(len(out)):
         bold, cautious = load(models.bold_bias[block].logit), load(models.cautious_bias[block].logit)
         rate, recent = _smoothed(forest.targets[block], fill(0.1), 1.0), models.rates[block]
@@ -124,8 +125,8 @@ def give_opinions(
             evidence(counts, entries, block),
             logit(_smoothed(forest.means[leaf, block], rate, 5.0)),
             logit(rate),
-            logit(rate if settled else 0.8 * load(recent.slow) + 0.2 * rate),
-            rate if settled else load(recent.fast),
+            logit(0.8 * load(recent.slow) + 0.2 * rate if follows else rate),
+            load(recent.fast) if follows else rate,
             wide_vote,
             close_vote,
             close_error,
@@ -142,11 +143,9 @@ def _smoothed(cell: Record, prior: Lanes, examples: float) -> Lanes:
 
 
 @subroutine
-def settle_margin(models: Models, opinions: Array, margin: Lanes) -> Lanes:
+def out_of_order(models: Models, opinions: Array, margin: Lanes) -> Lanes:
     """The more the order of past rows gave their labels away, the less the learnt blend holds without it."""
     stream, orderless = models.stream[0], fill(0.0)
-    if not stream.settled:
-        return margin
     for number in range(len(opinions)):
         orderless += load(opinions[number].value) * ORDERLESS[number]
     share = min(max(stream.foreseen, 0.0) / (STRONG_ORDER * stream.variance + 1e-9), 1.0)
@@ -166,7 +165,6 @@ def update_rates(models: Models, overall: Array, targets: Array) -> None:
     stream = models.stream[0]
     stream.foreseen = stream.foreseen * ORDER_FADE + total(foreseen)
     stream.variance = stream.variance * ORDER_FADE + total(variance)
-    stream.settled = False
 
 
 @subroutine

@@ -1,4 +1,4 @@
-"""What the default learner's models get to see of a row.
+"""What the dense models get to see of a row.
 
 Rare columns count for more, and in a query so do those that have large weights.
 """
@@ -34,14 +34,14 @@ def weigh(columns: Columns, entries: Array, weights: Array, labels: int) -> tupl
 
     Returns the squared length of each.
     """
-    log_rows, per_label = _rough_log(single(columns.census[0].rows + 2)), single(1 / labels)
+    log_rows, per_label = rough_log(single(columns.census[0].rows + 2)), single(1 / labels)
     inputs = queries = single(1e-12)
     for entry in entries:
         moments, squares = columns.moments[entry.column], fill(0.0)
         for block in range(weights.shape[1]):
             mean = load(weights[entry.column, block].mean)
             squares += mean * mean
-        rarity = max(log_rows - _rough_log(single(moments.seen + 1)), single(0))
+        rarity = max(log_rows - rough_log(single(moments.seen + 1)), single(0))
         rarity = single(DENSE_RARITY) if moments.dense else rarity
         entry.input = entry.scaled * sqrt(rarity)
         entry.query = entry.scaled * rarity * _rough_eighth_root(total(squares) * per_label + single(0.1))
@@ -80,7 +80,7 @@ def select(
 
 
 @subroutine
-def _rough_log(x: float) -> float:
+def rough_log(x: float) -> float:
     """Up to a constant. A float's bits are about its logarithm."""
     return single(single(x).view(np.int32)) * single(log(2) / 2**23)
 
