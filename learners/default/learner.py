@@ -52,6 +52,8 @@ class Isoup:
         self._grow(batch.features.kinds, batch.labels)
         if not self.book.learnt:
             self._plan(batch)
+        elif not self.book.held and (batch.modes & LEARN).any():
+            self.book.kinds[:] = batch.features.kinds
         if self.dense.labels:
             features, rows = batch.features, (batch.weights, batch.modes)
             arrays = tuple(features), tuple(batch.truth), batch.complete, self.tables.arrays["numbers"]
@@ -135,7 +137,11 @@ class Isoup:
         share = min(max(tables.nbytes(columns=0) / self.dense.budget + 0.01, FIELD_SHARE), 1.0)
         self.dense = DenseModels(self.parameters, self.settings, share)
         self.dense.load(state)
-        self._grow(np.full(columns, WORD, np.uint8), labels)
+        self.tables.resize("columns", columns)
+        self.tables["numbers"][:] = np.arange(columns)
+        self.book.add_columns(np.full(columns, FIELD, np.uint8))  # until the next lesson tells their kinds
+        self.sparse.add_columns(columns)
+        self.sparse.add_labels(labels)
         self.tables["plan"][0] = labels, max(labels, FIELD_HEAD), share
         self.book.tables["counts"]["learnt"] = tables["census"]["rows"]
         self._share_budget()
