@@ -56,7 +56,7 @@ class Model:
     def start_afresh(self) -> None:
         """Forget all that was learnt. The columns and labels stay."""
         self.learner: Any = create(replace(self.settings, parameters=self.resolved))
-        self.rule = DecisionRule(self.settings.threshold)
+        self.rule = DecisionRule(self.settings.threshold, getattr(self.learner, "calibrated", False))
         self.taught, self.strays = False, Strays()
 
     def _begin(self) -> None:

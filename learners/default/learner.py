@@ -23,6 +23,7 @@ from isoup.learners.trees.description import Description
 from isoup.learners.trees.tables import Array, Tables, counter, plain, table, within
 
 FIELD_HEAD, TEXT_HEAD = 1024, 128  # the most labels of the dense models, by what the first lesson was
+HOPELESS = 2048  # of so many declared labels, the first few are not worth a head
 LARGEST_STEP = 64  # more labels than this at once are likely strays, and end the head's growth
 FIELD_SHARE, TEXT_SHARE = 0.7, 0.2  # of the budget, for the dense models
 
@@ -157,7 +158,7 @@ class Isoup:
         if self.parameters.plain:
             most, share = 2**31, FIELD_SHARE
         elif self.sparse.labels > most:
-            most, share = 0, 0.01
+            most, share = (TEXT_HEAD, TEXT_SHARE) if self.sparse.labels <= HOPELESS else (0, 0.01)
         columns, self.dense = self.dense.extent[0], DenseModels(self.parameters, self.settings, share)
         self.dense._add_columns(columns)
         self.dense._add_labels(min(self.sparse.labels, most))
