@@ -1,12 +1,14 @@
 """A record gets the same answer from Python as from the commands, whichever of them taught the model."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from isoup import Estimator
+from tests.fixtures.kafka import produce, read
 
 TICKETS = pd.DataFrame(
     {
@@ -45,3 +47,22 @@ def test_a_model_of_a_frame_reads_a_file_with_no_options(isoup, tmp_path):
     TICKETS[200:].to_json(tmp_path / "new.jsonl", orient="records", lines=True)
     scores = scores_by_command(isoup, tmp_path / "model", tmp_path / "new.jsonl", model.labels)
     np.testing.assert_allclose(scores, model.predict_proba(x[200:]), atol=1e-3)
+
+
+@pytest.mark.kafka
+def test_a_stream_of_ones_own_learner_exports_to_python(
+    cluster, stream, start_worker, isoup, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(Path(__file__).parents[2])
+    own, tags = "examples.logistic:Logistic", TICKETS.tags.str.split(";")
+    worker = start_worker("--learner", own, "--set", "rate=0.5").ready()
+    produce(
+        cluster,
+        stream.examples,
+        [{"text": text, "labels": y} for text, y in zip(TICKETS.Subject, tags, strict=True)],
+    )
+    read(cluster, stream.labelsets, len(TICKETS))
+    place = "--stream", stream.name, "--brokers", cluster.brokers
+    isoup("model", "export", *place, "--learner", own, "--set", "rate=0.5", "-o", tmp_path / "model")
+    worker.terminate()
+    assert Estimator.load(tmp_path / "model", own).predict_one("tap drips")["water"]
