@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from isoup.pipelines.runtime.kafka.local.broker import free_port
+from isoup.pipelines.runtime.kafka.local.process import free_port
 from tests.fixtures.kafka import wait_until
 
 ROOT = Path(__file__).parents[2]
