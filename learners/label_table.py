@@ -1,6 +1,7 @@
 """A model's labels: their names and descriptions, and which were merged or retired."""
 
 import re
+from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -19,6 +20,7 @@ MAX_LABELS = 50_000
 MAX_LISTED = 5000  # a record that names so many labels still fits in a Kafka message
 NAME_BYTES = 100  # on average, as JSON, once there are MAX_LISTED
 RETIRED = -1
+ONE = array("f", [1])
 WORD_BREAK = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 
 
@@ -138,12 +140,11 @@ class LabelTable:
             labels = np.fromiter(chain.from_iterable(given), np.int32)
         else:
             labels = np.fromiter(map(self.numbers.__getitem__, chain.from_iterable(given)), np.int32)
-        ends, values = [0], np.ones(len(labels), np.float32)
+        ends, values = [0], array("f")  # for a row or two, numpy's calls would cost more than its loops save
         for truth in given:
-            ends.append(ends[-1] + len(truth))
-            if isinstance(truth, dict):
-                values[ends[-2] : ends[-1]] = [*truth.values()]
-        return Sparse(np.array(ends), labels, values), np.array(complete, bool)
+            values += array("f", truth.values()) if isinstance(truth, dict) else ONE * len(truth)
+            ends.append(len(values))
+        return Sparse(np.array(ends), labels, np.asarray(values)), np.array(complete, bool)
 
     def _by_place(self, truth: Truth | tuple[()]) -> dict[int, float]:
         values: dict[int, float] = {}

@@ -72,7 +72,8 @@ class Featuriser:
 
     def _spelled(self, numbers: list[dict[str, float]], texts: Sequence[str]) -> NDArray[np.uint8]:
         """Each row's names and then its text, with END after each."""
-        prepare, pieces = folded if self.terms else spaced, list[str]()
+        prepare = folded if self.terms else spaced
+        pieces: list[str] = []
         for names, text in zip(numbers, texts, strict=True):
             pieces += names
             pieces.append(text and prepare(text))

@@ -46,7 +46,7 @@ class Vocabulary:
         self.replace([], [], [])
 
     def __len__(self) -> int:
-        return int(self.sizes[COLUMNS])
+        return self.sizes.item(COLUMNS)
 
     @property
     def nbytes(self) -> int:
@@ -54,7 +54,7 @@ class Vocabulary:
 
     @property
     def full(self) -> bool:
-        return self.sizes[SPENT] > FULL_SHARE * self.sizes[ROOM]
+        return self.sizes.item(SPENT) > FULL_SHARE * self.sizes.item(ROOM)
 
     def limit(self, room: int, column_bytes: int, term_bytes: int) -> None:
         """The learner spends `column_bytes` on a field or word, and `term_bytes` on any other column."""
