@@ -13,14 +13,20 @@ from isoup.learners.settings import ModelSettings
 SIGNATURE = b"isoup model\n"
 
 
-def model_bytes(model: Model) -> bytes:
+def model_bytes(model: Model, lessons: bool = True) -> bytes:
+    """Without its `lessons` it answers the same, but has none to rehearse or to be amended from."""
+    if not lessons:
+        if not hasattr(model.learner, "forget_book"):
+            raise UserError(f"{model.settings.learner} has no lesson book to leave out")
+        model = Model.restore(unpack(pack(model.state())))
+        model.learner.forget_book()
     body = pack(model.state())
     return SIGNATURE + checksum(body) + body
 
 
-def write_model(model: Model, path: Path) -> None:
+def write_model(model: Model, path: Path, lessons: bool = True) -> None:
     with replacing(path) as file:
-        file.write(model_bytes(model))
+        file.write(model_bytes(model, lessons))
 
 
 def read_state(path: Path) -> State:

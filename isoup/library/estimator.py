@@ -149,9 +149,10 @@ class Estimator:
     def predict_proba(self, x: Any) -> NDArray[np.float32]:
         return self._matrix(answers.scores for answers in self._answer(x))
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: str | Path, lessons: bool = True) -> None:
+        """A model that is only to be served can do without its `lessons`, which reveal their rows."""
         with self._lock:
-            write_model(self.model, Path(path))
+            write_model(self.model, Path(path), lessons)
 
     @classmethod
     def load(cls, path: str | Path, learner: str | type | None = None) -> Self:

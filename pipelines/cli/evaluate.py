@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from isoup.pipelines.cli.model_options import HoldOptions, ModelOptions
-from isoup.pipelines.cli.outputs import TOP, Top, output, prediction_lines, top_count
+from isoup.pipelines.cli.outputs import TOP, Top, WithoutLessons, output, prediction_lines, top_count
 from isoup.pipelines.cli.source_options import FileArgument, SourceOptions
 from isoup.pipelines.cli.terminal import AsJson, compile_kernels, following, result_of, show_result
 
@@ -25,6 +25,7 @@ def evaluate(
     ] = None,
     top: Top = TOP,
     save: Annotated[Path | None, typer.Option(metavar="MODEL", help="Write the final model.")] = None,
+    without_lessons: WithoutLessons = False,
     warm_start: Annotated[
         Path | None, typer.Option(metavar="MODEL", help="Start from a saved model, and its field options.")
     ] = None,
@@ -53,5 +54,5 @@ def evaluate(
         report = offline.evaluate(prequential, rows.records(), on_scored=write)
         if saved:
             prequential.model.featuriser.settle_types()
-            saved.write(model_bytes(prequential.model))
+            saved.write(model_bytes(prequential.model, not without_lessons))
     show_result(result_of([report]), as_json)

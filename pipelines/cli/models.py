@@ -14,7 +14,7 @@ from isoup.learners.registry import is_foreign
 from isoup.learners.settings import HoldSettings, ModelSettings
 from isoup.pipelines.cli.cluster_options import ClusterOptions, StreamName
 from isoup.pipelines.cli.model_options import ModelOptions, threshold_rule
-from isoup.pipelines.cli.outputs import TOP, Explain, Top, output, prediction_lines, top_count
+from isoup.pipelines.cli.outputs import TOP, Explain, Top, WithoutLessons, output, prediction_lines, top_count
 from isoup.pipelines.cli.source_options import FileArgument, SourceOptions
 from isoup.pipelines.cli.terminal import compile_kernels, printable, say
 
@@ -44,6 +44,7 @@ def export(
     kafka: ClusterOptions,
     path: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     partition: Annotated[int, typer.Option(min=0, help="Each partition has a model of its own.")] = 0,
+    without_lessons: WithoutLessons = False,
     learner: OwnLearner = None,
     assignments: OwnParameters = None,
 ) -> None:
@@ -59,7 +60,7 @@ def export(
         cluster.connect()
         model = read_model_from_stream(cluster, Stream(name), partition, settings)
         adopt(model.featuriser, read_mapping(cluster, Stream(name)))
-        file.write(model_bytes(model))
+        file.write(model_bytes(model, not without_lessons))
     say(f"Wrote {path}: {model.settings.learner}, {len(model.labels):,} labels, {model.nbytes / 1e6:.2f} MB.")
 
 

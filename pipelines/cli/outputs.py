@@ -18,6 +18,12 @@ Top = Annotated[str, typer.Option(metavar="K|all", help="The best K scores of ea
 Explain = Annotated[
     bool, typer.Option("--explain", help="Add `why`: the words and fields that most raised each label.")
 ]
+WithoutLessons = Annotated[
+    bool,
+    typer.Option(
+        "--without-lessons", help="Save the model only to be served: smaller, and with no rows in it."
+    ),
+]
 Window = Annotated[int, typer.Option(min=1, max=10**12, help="Labelled examples in a metrics window.")]
 
 

@@ -43,6 +43,14 @@ def test_a_file_changes_only_with_yes(isoup, saved):
     assert (sorted(answer["scores"]), answer["labels"]) == (["access", "billing"], ["access"])
 
 
+def test_a_model_saved_without_its_lessons_answers_the_same_and_cannot_be_rebuilt(isoup, saved, tmp_path):
+    whole = saved().rename(tmp_path / "whole")
+    lean = saved("--without-lessons")
+    answers = [isoup("predict", model, tmp_path / "rows.jsonl").stdout for model in (whole, lean)]
+    assert answers[0] == answers[1] and lean.stat().st_size < whole.stat().st_size
+    assert "from 101 older ones is lost" in isoup("amend", lean, "--erase", "s", "--yes", status=2).stdout
+
+
 def test_a_learner_without_a_book_is_erased_only_if_the_loss_is_accepted(isoup, saved):
     model = saved("--learner", "isoup-mt")
     assert "--accept-loss" in isoup("amend", model, "--erase", "s", "--yes", status=2).stderr
