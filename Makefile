@@ -24,7 +24,7 @@ test: $(VENV)/.dev
 
 bounds: $(VENV)/.dev  ## The kernels' tests, compiled afresh with every index checked
 	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$$cache \
-		$(BIN)/pytest tests/learners tests/producers -m 'not kafka and not slow' --timeout 900
+		$(BIN)/pytest tests/learners tests/producers tests/released -m 'not kafka and not slow' --timeout 900
 
 package: $(VENV)/.dev  ## Every way to install gives the same files, and they run the main job
 	.ci/package $(BIN)/uv

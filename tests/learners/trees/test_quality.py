@@ -64,9 +64,10 @@ def test_shuffled_labels_teach_no_more_than_their_frequencies(load):
 
 @pytest.mark.parametrize(
     ("name", "regression_tree", "model_tree"),
-    [("20ng", 0.027, 0.117), ("enron", 0.18, 0.244), ("slashdot", 0.001, 0.005), ("tmc", 0.353, 0.329)],
+    [("20ng", 0.163, 0.43), ("enron", 0.243, 0.367), ("slashdot", 0.136, 0.255), ("tmc", 0.363, 0.518)],
 )
-def test_the_papers_trees_reach_moas_accuracy(load, name, regression_tree, model_tree):
+def test_the_papers_trees_keep_their_accuracy(load, name, regression_tree, model_tree):
+    """Within .01 of benchmarks/papers.md, which is above MOA's on every set."""
     for learner, least in ("isoup-rt", regression_tree), ("isoup-mt", model_tree):
         assert measures(ModelSettings(learner, threshold=0.5), load(name))["accuracy"] >= least
 
