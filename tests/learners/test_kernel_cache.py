@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import grimp
 import pytest
@@ -97,6 +98,5 @@ def test_the_stamp_covers_exactly_the_import_graph():
 
 
 def modules():
-    yield from PACKAGE.glob("*.py")
-    for part in ("learners", "producers", "pipelines"):
-        yield from (PACKAGE / part).rglob("*.py")
+    for folder, _, names in os.walk(PACKAGE, followlinks=True):
+        yield from (Path(folder, name) for name in names if name.endswith(".py"))
