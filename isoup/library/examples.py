@@ -128,8 +128,9 @@ class Examples:
 
     def _names(self, width: int) -> list[str]:
         """Of an array's columns."""
-        if self.places is None and len(self.featuriser.vocabulary):
-            if not any(name.partition("=")[0].isdecimal() for name in self.featuriser.vocabulary.names()):
+        vocabulary = self.featuriser.vocabulary  # pinned columns come from label names, not from lessons
+        if self.places is None and not vocabulary.pinned[: len(vocabulary)].all():
+            if not any(name.partition("=")[0].isdecimal() for name in self.featuriser.field_names()):
                 raise ValueError("the model knows its features by name; pass a data frame, dicts or texts")
             self.places = []
         if self.places and len(self.places) != width:

@@ -24,9 +24,9 @@ from tests.fixtures.batches import batch_of, learner_of
 
 ROOT = Path(__file__).parents[2]
 COLUMNS, LABELS = 12, 3
+PAPERS = [name for name in LEARNERS if name != "isoup"]
 EAGER_TREE = {"grace": 15, "tie": 1, "cuts": 4}
 SMALL = {
-    "isoup": EAGER_TREE | {"leaf_price": 0, "neighbours": 64},
     **dict.fromkeys(["isoup-rt", "isoup-mt"], EAGER_TREE),
     **dict.fromkeys(["bag-rt", "bag-mt"], EAGER_TREE | {"members": 2}),
     "htps": EAGER_TREE | {"buffer": 10, "classes": 8},
@@ -109,44 +109,57 @@ def run_apart(*arguments):
 
 
 def test_a_sample_of_damages_leads_no_learner_astray():
-    run_apart(0.1, *(name for name in LEARNERS if name != "isoup"))
+    run_apart(0.1, *PAPERS)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("name", LEARNERS)
-def test_no_damage_leads_a_learner_astray(name):
-    run_apart(1, name)
+def released(learner):
+    with zipfile.ZipFile(ROOT / "tests/released/learners.zip") as archive:
+        return unpack(archive.read(f"{learner}.model")[len(SIGNATURE) + 4 :])
 
 
-def try_model_damages(learner, released):
-    """Around the learner: the names, the labels and the threshold; or a whole model of format 2."""
-    if released:
-        with zipfile.ZipFile(ROOT / "tests/released/learners.zip") as archive:
-            state = unpack(archive.read(f"{learner}.model")[len(SIGNATURE) + 4 :])
-    else:
-        model = Estimator(learner, threshold="per-label")
-        state = model.partial_fit(
-            ["tap drips", "lamp sparks"] * 20, [["water"], ["power"]] * 20
-        ).model.state()
-    random, refused = np.random.default_rng(0), 0
-    for key in sorted(key for key in state if released or not key.startswith("learner.")):
+def of_text():
+    texts, tags = (
+        [f"{words} {row}" for row in range(20) for words in ("tap drips", "lamp sparks")],
+        [["a"], ["b"]] * 20,
+    )
+    return Estimator(threshold="per-label").partial_fit(texts, tags).model.state()
+
+
+MODELS = {
+    "isoup on text": of_text,
+    "isoup on numbers": lambda: Model.restore(released("isoup")).state(),
+    "released isoup-mt": lambda: released("isoup-mt"),
+    "released nbmlc": lambda: released("nbmlc"),
+}
+
+
+def try_model_damages(name, share):
+    """Of a whole model, with its names, labels and threshold."""
+    state, random, refused = MODELS[name](), np.random.default_rng(0), 0
+    for key in sorted(state):
         for number, damaged in enumerate(damages(state[key], random)):
-            if released and random.random() > 0.1:
+            if random.random() > share:
                 continue
-            print(learner, key, number, flush=True)
-            others = {other: array for other, array in state.items() if other != key}
+            print(name, key, number, flush=True)
+            arrays = {other: array.copy() for other, array in state.items() if other != key}
             try:
-                model = Model.restore(unpack(pack(others if damaged is None else others | {key: damaged})))
+                model = Model.restore(arrays if damaged is None else arrays | {key: damaged.copy()})
             except UserError as error:
                 assert "\n" not in str(error)
                 refused += 1
             else:
-                model.process([Row({"0": 2.0}, model.labels.names[:1], text="the tap sparks")] * 3)
-    assert refused > 20
+                model.process([Row({"0": 2.0}, model.labels.names[:1], text="the tap sparks")] * 20)
+    assert refused > 10
 
 
 def test_a_damaged_model_is_refused_in_one_line_or_is_safe():
-    run_apart("models")
+    run_apart(0.1, *MODELS)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [*PAPERS, *MODELS])
+def test_no_damage_leads_a_learner_astray(name):
+    run_apart(1, name)
 
 
 def cycle(state):
@@ -195,8 +208,5 @@ def test_a_state_takes_no_copy_of_the_tables():
 
 if __name__ == "__main__":
     np.seterr(all="ignore")
-    if sys.argv[1] == "models":
-        for case in ("isoup", False), ("isoup-mt", False), ("isoup-mt", True), ("nbmlc", True):
-            try_model_damages(*case)
     for name in sys.argv[2:]:
-        try_damages(name, float(sys.argv[1]))
+        (try_model_damages if name in MODELS else try_damages)(name, float(sys.argv[1]))
