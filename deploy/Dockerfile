@@ -10,8 +10,9 @@ ENV PATH=/opt/isoup/bin:$PATH \
 
 FROM base AS build
 ARG LEARNERS="isoup isoup-mt"
+ARG EXTRAS="registry,aws,parquet"
 COPY . /src
-RUN python -m venv /opt/isoup && pip install --no-cache-dir --constraint /src/constraints.txt /src
+RUN python -m venv /opt/isoup && pip install --no-cache-dir --constraint /src/constraints.txt "/src[$EXTRAS]"
 WORKDIR /tmp
 RUN isoup generate sample.arff --rows 3000 \
     && for learner in $LEARNERS; do isoup evaluate sample.arff --learner "$learner" || exit 1; done \

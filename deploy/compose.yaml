@@ -60,6 +60,11 @@ services:
     command: [monitor, --web, --host, 0.0.0.0, --port, "8050"]
     ports: ["127.0.0.1:8050:8050"]
 
+  serve:  # it restarts until a worker has begun the stream
+    <<: *isoup
+    command: [serve, --host, 0.0.0.0, --port, "8000"]
+    ports: ["127.0.0.1:8000:8000"]
+
   sample:  # docker compose run --rm sample
     <<: *isoup
     profiles: [sample]

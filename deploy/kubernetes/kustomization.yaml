@@ -1,6 +1,6 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [worker.yaml, monitor.yaml]
+resources: [worker.yaml, monitor.yaml, serve.yaml]
 
 images:
   - name: isoup

@@ -24,7 +24,7 @@ COMMANDS = {
     ],
     "Files": ["evaluate:evaluate", "files:convert", "files:generate", "files:datasets"],
     "Experiments": ["experiments:crossval", "experiments:condense", "experiments:compare"],
-    "Models": ["amend:amend", "models:predict"],
+    "Models": ["amend:amend", "models:predict", "serve:serve"],
 }
 
 

@@ -28,6 +28,9 @@ OwnLearner = Annotated[
         "--learner", metavar="package.module:Class", help="The class to import, for a learner of your own."
     ),
 ]
+Threshold = Annotated[
+    str | None, typer.Option(metavar="NUMBER", show_default="the model's", help="Tag from this score up.")
+]
 OwnParameters = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Its parameters, as the worker has them."),
@@ -86,9 +89,7 @@ def predict(
         typer.Option("--output", "-o", metavar="OUT", show_default="stdout", help="The file to write."),
     ] = None,
     top: Top = TOP,
-    threshold: Annotated[
-        str | None, typer.Option(metavar="NUMBER", show_default="the model's", help="Tag from this score up.")
-    ] = None,
+    threshold: Threshold = None,
     learner: OwnLearner = None,
     explain: Explain = False,
 ) -> None:

@@ -50,7 +50,7 @@ def test_compose_file_is_valid_and_publishes_on_loopback_only():
     assert {port["host_ip"] for each in services.values() for port in each.get("ports", ())} == {"127.0.0.1"}
     for mount in (mount for each in services.values() for mount in each.get("volumes", ())):
         assert mount["type"] != "bind" or Path(mount["source"]).exists()
-    for name in ("worker", "monitor"):
+    for name in ("worker", "monitor", "serve"):
         assert_accepted(services[name]["command"], services[name]["environment"])
     for line in services["sample"]["command"][0].split("&&"):
         assert_accepted(shlex.split(line)[1:])
@@ -61,7 +61,7 @@ def test_kubernetes_manifests_match_the_schema_and_the_commands(tmp_path):
     objects = list(yaml.safe_load_all(built.read_text()))
     (variables,) = (each["data"] for each in objects if each["kind"] == "ConfigMap")
     pods = [each["spec"]["template"]["spec"] for each in objects if each["kind"] == "Deployment"]
-    assert len(pods) == 2
+    assert len(pods) == 3
     for pod in pods:
         (container,) = pod["containers"]
         assert_accepted(container["args"], variables)

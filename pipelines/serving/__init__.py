@@ -1,0 +1,1 @@
+"""`isoup serve`: a model's answers over HTTP."""

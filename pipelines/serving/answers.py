@@ -1,0 +1,58 @@
+"""The user's own records in, and their answers out, as `isoup predict` would give them."""
+
+from dataclasses import dataclass, field
+
+from isoup.learners.evaluation.answering import labelset_fields, score_objects
+from isoup.learners.model import Model
+from isoup.learners.prequential import Prequential
+from isoup.learners.records import Record
+from isoup.learners.settings import HoldSettings
+from isoup.producers.documents import parse
+from isoup.producers.fields import Mapping
+from isoup.producers.record import BadRecord
+from isoup.producers.saved_fields import mapping_for
+
+MAX_RECORDS = 1_000  # in one request
+
+
+class TooManyRecords(BadRecord):
+    """A request is past its limit."""
+
+
+@dataclass(frozen=True)
+class AnswerSettings:
+    fields: Mapping = field(default_factory=Mapping)  # in place of the model's
+    top: int | None = None
+    explain: bool = False
+
+
+class Answerer:
+    def __init__(self, model: Model, settings: AnswerSettings) -> None:
+        self.task, self.top = model.settings.task, settings.top
+        self.mapping = mapping_for(model.featuriser, settings.fields)
+        self.prequential = Prequential(model, HoldSettings(max_mb=0))
+        self.prequential.explains = settings.explain
+
+    def answer(self, body: bytes) -> bytes:
+        """An object for an object, and a list for a list. One bad record fails them all."""
+        if not isinstance(documents := parse(body), list):
+            return self.answers([self.question(documents)])[0]
+        if len(documents) > MAX_RECORDS:
+            raise TooManyRecords(f"the list has {len(documents):,} records; the limit is {MAX_RECORDS:,}")
+        records = []
+        for place, document in enumerate(documents):
+            try:
+                records.append(self.question(document))
+            except BadRecord as reason:
+                raise BadRecord(f"record {place}: {reason}") from None
+        return b"[%b]" % b",".join(self.answers(records))
+
+    def question(self, document: object) -> Record:
+        return {**(self.mapping.question(document, self.task) or {}), "id": ""}
+
+    def answers(self, records: list[Record]) -> list[bytes]:
+        return [
+            b'{"labels":%b,"scores":%b}' % pair
+            for scored in self.prequential.process((0, 0.0, record) for record in records)
+            for pair in zip(labelset_fields(scored), score_objects(scored, self.top), strict=True)
+        ]
