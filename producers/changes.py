@@ -29,6 +29,6 @@ def row_of(payload: Any) -> Any:
 
 
 def is_unchanged(value: Any) -> bool:
-    if isinstance(value, list | dict) and len(value) == 1:
+    if type(value) in (list, dict) and len(value) == 1:
         value = next(iter(value))
     return value in UNCHANGED

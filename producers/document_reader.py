@@ -14,7 +14,7 @@ from isoup.learners.settings import Task
 from isoup.learners.spelling import LOOKS_DATED, Dates, UnclearError
 from isoup.producers.documents import ABSENT, Document, find, flatten
 from isoup.producers.fields import Mapping, blaming
-from isoup.producers.label_values import judge_field, judge_fields, judge_separators
+from isoup.producers.label_values import LabelValues, judge_field, judge_fields, judge_separators
 from isoup.producers.reading import SAMPLE_ROWS, Reader, Reading
 from isoup.producers.record import EXAMPLE_FIELDS, BadRecord, admit, show
 from isoup.producers.textfile import File
@@ -134,9 +134,7 @@ class DocumentReader(Reader):
             if document is None:
                 return None
         elif (
-            self.labelled
-            and document.get("labels") not in (None, {}, [])
-            and self.task is not Task.REGRESSION
+            self.labelled and self.task is not Task.REGRESSION and self.needs_reading(document.get("labels"))
         ):
             labels = document.pop("labels")
             document |= self.ours.whole_truth({"labels": labels}, self.task)
@@ -149,6 +147,11 @@ class DocumentReader(Reader):
                 except UnclearError as reason:
                     raise BadRecord(f"{show(name)}: {show(cell)} {reason}") from None
         return admit(document, self.task)
+
+    def needs_reading(self, labels: Any) -> bool:
+        """Whether the labels of a record of ours are more than the checks take."""
+        listed = type(labels) is list and self.ours.label_values == LabelValues.NAMES
+        return labels not in (None, {}, []) and not (listed and type(labels[0]) is str)
 
     def is_ours(self, document: Any) -> bool:
         """If not, the mapping reads it, or says which option it needs."""

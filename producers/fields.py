@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from isoup.learners.records import Record
@@ -120,7 +121,7 @@ class Mapping:
         found = self.found(document, self.contents or ("text", "features"))
         partial = any(map(is_unchanged, found.values()))  # the version that is held has all of it
         content, truth = {} if partial else self.content(document, found), self.truth(document, task)
-        if truth and found and self.is_unfilled(found, live):
+        if truth and None in found.values() and self.is_unfilled(found, live):
             content = {} if self.identity(document, key, required=False) else content
         if live and not truth and (content or partial or not self.has_unnamed_content(document)):
             truth = self.clearing(document, task, key)
@@ -193,7 +194,7 @@ class Mapping:
     def identity(self, document: Document, key: Any, required: bool) -> str | None:
         path = self.id or "id"
         optional = not required and (not self.id or path in self.inherited)
-        if path.partition(".")[0] == KEY:
+        if path.startswith(KEY) and path.partition(".")[0] == KEY:
             return None if optional and not key else id_in_key(key, path)
         if (value := find(document, path)) is not ABSENT and value is not None:
             return blaming("--id-field", path, as_name, value, "the id")
@@ -209,8 +210,8 @@ class Mapping:
                 content = {name: document.get(name) for name in ("features", "text", "weight")}
             if content.get("text") is not None:
                 content["text"] = joined(texts_of("text", content["text"]))
-        elif texts := [path for path in self.texts if path in found]:
-            content["text"] = joined(text for path in texts for text in texts_of(path, found[path]))
+        elif texts := [texts_of(path, found[path]) for path in self.texts if path in found]:
+            content["text"] = joined(chain.from_iterable(texts))
         features: Document = {}
         for path in self.features:
             if path in found:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -35,6 +36,7 @@ class LabelValues(StrEnum):
 
 
 FLAGS = {word: int(state) for word, state in TRUTH.items()} | {"-1": -1, "+1": 1, "x": 1, "✓": 1}
+SHORT = 200  # characters; the same few labelsets come again and again, so short ones are remembered
 NUMBER = re.compile(r"[-+]?\d{1,18}(\.\d{0,18})?")
 NUMBERS = re.compile(r"[-+\d.,\s]+")
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -104,7 +106,7 @@ def as_number(item: Any) -> Any:
 def flag_of(value: Any) -> int | None:
     """1, 0 or -1, if `value` is one of them in any spelling."""
     if isinstance(value, str):
-        word = value.strip().lower()
+        word = value if value in FLAGS else value.strip().lower()
         return FLAGS.get(
             re.sub(r"[.,]0*$", "", word) if word.endswith(("0", ".")) and len(word) > 1 else word
         )
@@ -136,6 +138,24 @@ def bits_of(items: Any) -> list[int] | None:
 
 def from_field(value: Any, separators: str | None, form: LabelValues | None) -> Labels | None:
     """The labels in a field that holds them all; None if it is empty. A vector's are its places."""
+    try:
+        short = type(value) in (list, str) and len(value if type(value) is str else "".join(value)) < SHORT
+    except TypeError:
+        short = False
+    if not short or len(value) > SHORT:
+        return read_field(value, separators, form)
+    labels = recall_field(value if type(value) is str else tuple(value), separators, form)
+    return None if labels is None else labels.copy()
+
+
+@lru_cache(maxsize=2**12)
+def recall_field(
+    value: str | tuple[str, ...], separators: str | None, form: LabelValues | None
+) -> Labels | None:
+    return read_field(value if isinstance(value, str) else [*value], separators, form)
+
+
+def read_field(value: Any, separators: str | None, form: LabelValues | None) -> Labels | None:
     if not (items := items_of(value, separators)):
         return None
     if isinstance(items, dict):

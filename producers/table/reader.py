@@ -151,7 +151,7 @@ class CsvReader(Reader):
         return value
 
     def values(self, row: list[str]) -> Document:
-        if self.plain:
+        if self.plain and self.features:
             with suppress(ValueError):  # most tables of many columns hold nothing but numbers
                 numbers = [float(row[place]) for place in self.features.values()]
                 if isfinite(hypot(*numbers)):
