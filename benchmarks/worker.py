@@ -52,7 +52,7 @@ def follow(children: list[Child], first_line: str, done: Callable[[], bool]) -> 
     wall = time.perf_counter() - min(start for _, start in before.values())
     megabytes = max(peak_megabytes(child.process.pid) for child in children)
     for child in children:
-        child.stop()
+        child.stop(patience=30)  # so that a worker writes its last report
     return Seconds(cpu, wall), megabytes
 
 
