@@ -5,7 +5,8 @@ from typing import Any, TypedDict, cast
 MAX_MAGNITUDE = 1e30  # of a feature or target: its square, summed over any stream, is still a float
 MAX_WEIGHT = 1e6
 CONTROL_FIELDS = frozenset({"schema", "flush", "amend"})
-TRUTH_FIELDS = frozenset({"labels", "targets", "add", "remove", "reviewed", "cleared"})
+SAYING_FIELDS = frozenset({"labels", "targets", "add", "remove", "reviewed"})
+TRUTH_FIELDS = SAYING_FIELDS | {"cleared"}
 
 Features = dict[str, Any]  # numbers, strings and None
 # The labels that apply, all others being false; or values by name, all others being unknown.
@@ -65,6 +66,11 @@ def has_content(record: Record) -> bool:
 
 def is_edit(record: Record) -> bool:
     return "labels" not in record and any(map(record.get, ("add", "remove", "reviewed")))
+
+
+def says_something(record: Record) -> bool:
+    """Of its labels or targets."""
+    return not SAYING_FIELDS.isdisjoint(record) and (truth_of(record) is not None or is_edit(record))
 
 
 def without_truth(record: Record) -> Record:

@@ -6,6 +6,7 @@ from isoup.producers.documents import embedded
 
 ENVELOPE_PATHS = ("payload.", "after.", "before.")
 # What Debezium writes for a large column that an update left as it was; the second is for bytes.
+ENVELOPE_FIELDS = ("payload", "op", "__deleted", "__op")  # a document with none of them is a plain row
 UNCHANGED = ("__debezium_unavailable_value", "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==")
 
 

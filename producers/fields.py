@@ -12,7 +12,14 @@ from typing import Any
 
 from isoup.learners.records import Record
 from isoup.learners.settings import Task
-from isoup.producers.changes import ENVELOPE_PATHS, is_unchanged, payload_of, row_of
+from isoup.producers.changes import (
+    ENVELOPE_FIELDS,
+    ENVELOPE_PATHS,
+    UNCHANGED,
+    is_unchanged,
+    payload_of,
+    row_of,
+)
 from isoup.producers.documents import (
     ABSENT,
     FRAMED,
@@ -36,7 +43,7 @@ from isoup.producers.label_values import (
     items_of,
     names,
 )
-from isoup.producers.record import BadRecord, as_name, check, kind, show
+from isoup.producers.record import MAX_NAME, BadRecord, as_name, check, kind, show
 from isoup.producers.values import number
 
 KEY = "@key"  # in place of the id's path: the Kafka key
@@ -96,7 +103,44 @@ class Mapping:
 
         The key and the value are bytes, or are decoded already.
         """
-        return self.record(parse(value) if isinstance(value, bytes) else value, task, key, live=True)
+        document = parse(value) if isinstance(value, bytes) else value
+        return self.new_ticket(document, task) or self.record(document, task, key, live=True)
+
+    @cached_property
+    def further_fields(self) -> frozenset[str] | None:
+        """What a `new_ticket` lacks; None if these options never read one."""
+        flat = (
+            self.texts and len(self.labels) < 2 and not any("." in path or path == KEY for path in self.paths)
+        )
+        simple = not (self.features or self.keep or self.columns or self.empty_labels or self.names_envelope)
+        simple = simple and self.inherited.isdisjoint(self.edits)
+        return frozenset({*ENVELOPE_FIELDS, *self.edits}) if flat and simple else None
+
+    def new_ticket(self, document: Any, task: Task) -> Record | None:
+        """As `record`, but far quicker, for the commonest message: an id, plain texts and no labels."""
+        further = self.further_fields
+        if (
+            further is None
+            or type(document) is not dict
+            or task is Task.REGRESSION
+            or not further.isdisjoint(document)
+        ):
+            return None
+        name, labels = (
+            document.get(self.id or "id"),
+            document.get(self.labels[0] if self.labels else "labels", ABSENT),
+        )
+        emptied = labels == []
+        if not (emptied or labels is None or (labels is ABSENT and not self.inherited)):
+            return None
+        texts = [document.get(path) for path in self.texts]
+        for text in texts:
+            if type(text) is not str or text.startswith('{"') or text in UNCHANGED:
+                return None
+        if type(name) is not int and not (type(name) is str and 0 < len(name) <= MAX_NAME):
+            return None
+        record: Record = {"id": str(name), "text": joined(texts)}  # type: ignore[arg-type]
+        return record | {"cleared": True} if emptied else record
 
     def label(self, key: Any, value: Any, task: Task) -> Record | None:
         """The late label or the edit in a message of the labels topic; None if it tells nothing."""

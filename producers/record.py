@@ -29,6 +29,7 @@ MAX_AMENDED = 1_000  # labels that one amendment renames or retires
 ID_ROOM = 64  # bytes that a row of a file leaves for its number
 
 COMMON_FIELDS = frozenset({"id", "features", "text", "labels", "targets", "weight", "hold"})
+USUAL_FIELDS = COMMON_FIELDS | {"cleared"}
 EXAMPLE_FIELDS = COMMON_FIELDS | TRUTH_FIELDS | {"fields"}
 KINDS = {dict: "an object", list: "a list", str: "a string", bool: "a boolean", type(None): "null"}
 
@@ -78,7 +79,8 @@ def check(record: Any, task: Task) -> Record:
     """`record`, changed in place to its plain form: names are strings, and null and unknown fields go."""
     if type(record) is not dict:
         raise BadRecord(f"a record must be an object, not {kind(record)}")
-    if not COMMON_FIELDS.issuperset(record) or None in record.values():
+    usual = USUAL_FIELDS if record.get("cleared") is True and task is not Task.REGRESSION else COMMON_FIELDS
+    if not usual.issuperset(record) or None in record.values():
         drop_unused(record)
         if not EXAMPLE_FIELDS.issuperset(record):
             return check_control(record)

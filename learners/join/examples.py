@@ -40,5 +40,5 @@ class Examples:
 
 def digest_of(record: Record) -> int:
     """Of its text and features, in whatever order these come."""
-    digest = zlib.crc32(record.get("text", "").encode())
-    return digest ^ zlib.crc32(orjson.dumps(record.get("features") or None, option=orjson.OPT_SORT_KEYS))
+    digest, features = zlib.crc32(record.get("text", "").encode()), record.get("features")
+    return zlib.crc32(orjson.dumps(features, option=orjson.OPT_SORT_KEYS), digest) if features else digest

@@ -33,12 +33,12 @@ from isoup.learners.join.steps import (
 from isoup.learners.join.trust import Trust
 from isoup.learners.label_table import LabelTable, TooManyLabelsError
 from isoup.learners.records import (
-    TRUTH_FIELDS,
     Amendment,
     Record,
     Truth,
     has_content,
     is_edit,
+    says_something,
     truth_of,
 )
 from isoup.learners.rows import KEPT_SCORES, SHOWN_STRUCT, Answers, Row
@@ -77,7 +77,8 @@ class Join:
         self._offset, self._time, self._flags = offset, time, 0
         key, content, truth = key_of(record["id"]), has_content(record), record.get("labels")
         plain = type(truth) is list and self._knows(truth)
-        if not plain and not TRUTH_FIELDS.isdisjoint(record):
+        says = plain or says_something(record)
+        if says and not plain:
             record = self._admitted(record)
         entry = None
         if self.held.nbytes:
@@ -90,6 +91,8 @@ class Join:
             return [self._early(key, record, entry)]
         if plain and not entry:
             return [self._at_once(key, record, record["labels"], record if record.get("hold") else None)]
+        if not (says or entry):
+            return [self._question(key, record, Entry(WAITING, time))]
         said = (orjson.loads(entry.feedback) if entry else []) + [record] * says_something(record)
         return (
             self._labelled(key, record, said) if said else [self._question(key, record, Entry(WAITING, time))]
@@ -306,10 +309,6 @@ class Join:
 
 def names_in(record: Record) -> list[str]:
     return [*(truth_of(record) or ()), *record.get("add", ()), *record.get("remove", ())]
-
-
-def says_something(record: Record) -> bool:
-    return truth_of(record) is not None or is_edit(record)
 
 
 def row_of(record: Record, truth: Any, mode: int, key: int, time: float, shown: bytes = b"") -> Row:

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AclOperation
@@ -93,14 +92,16 @@ class KafkaWriter:
         for topic, pairs, headers, partition in outputs:
             topics.add(topic)
             partition = self.partition if partition is None else partition
-            send = partial(produce, headers=list(headers)) if headers else produce
             for key, value in pairs:
                 size = len(value or b"") + RECORD_OVERHEAD
                 queued += size
                 if queued > REQUEST_BYTES:
                     self.producer.flush()  # ends, as records time out with their transaction
                     queued = size
-                send(topic, value, key, partition)
+                if headers:
+                    produce(topic, value, key, partition, headers=[*headers])
+                else:
+                    produce(topic, value, key, partition)
 
     def _explain(self, error: KafkaError, topics: set[str]) -> Exception:
         names = ", ".join(sorted(topics))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from isoup.learners.records import Record, has_content, is_edit, truth_of
+from isoup.learners.records import Record, has_content, says_something
 from isoup.learners.settings import Task
 from isoup.pipelines.stages.contract import Message, Output
 from isoup.pipelines.stages.learn import REJECTED, TIME
@@ -74,7 +74,7 @@ class Route:
             return None
         if "id" not in record:
             record["id"] = f"{partition}-{message.offset}"
-        elif has_content(record) and (truth_of(record) is not None or is_edit(record)):
+        elif says_something(record) and has_content(record):
             record["hold"] = True  # the same ticket may come again, and is then no new example
         return record
 

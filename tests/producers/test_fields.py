@@ -1,5 +1,7 @@
 import orjson
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from isoup.learners.errors import UserError
 from isoup.learners.settings import Task
@@ -221,3 +223,38 @@ def test_a_reason_names_the_option_that_would_fix_it(mapping, document, key, rea
 def test_a_field_that_holds_the_labels_cannot_be_a_feature(field):
     with pytest.raises(UserError, match="would show the model the labels"):
         FieldOptions(feature_field=[field], labels_field=["ticket.tags"]).mapping()
+
+
+texts = st.sampled_from(["a b", " c ", "", "d", "e", '{"ops": []}', "__debezium_unavailable_value", None, 7])
+documents = st.fixed_dictionaries(
+    {"id": st.sampled_from(["x", " 7", 7, 8, "", 7.0, True, None]), "subject": texts, "body": texts},
+    optional={
+        "tags": st.sampled_from([[], [], None, "", ["a"], {}]),
+        "Tags": st.just(["b"]),
+        "added": st.just(["c"]),
+        "__op": st.just("d"),
+        "text": st.just("other"),
+    },
+)
+mappings = st.builds(
+    Mapping,
+    id=st.sampled_from([None, "id"]),
+    texts=st.sampled_from([("subject",), ("subject", "body")]),
+    labels=st.sampled_from([(), ("tags",)]),
+    add=st.sampled_from([None, "added"]),
+    inherited=st.sampled_from([frozenset(), frozenset({"subject", "tags"})]),
+)
+
+
+def test_the_short_cut_for_new_tickets_gives_what_the_whole_reading_does():
+    taken = []
+
+    @settings(max_examples=600)
+    @given(mappings, documents)
+    def agrees(mapping, document):
+        if record := mapping.new_ticket(document, Task.CLASSIFICATION):
+            taken.append(record)
+            assert record == mapping.record(document, Task.CLASSIFICATION, live=True)
+
+    agrees()
+    assert {"cleared" in record for record in taken} == {True, False}
