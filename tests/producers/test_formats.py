@@ -13,6 +13,7 @@ from sklearn.datasets import dump_svmlight_file
 from isoup.learners.errors import UserError
 from isoup.learners.settings import Task
 from isoup.pipelines.cli.source_options import SourceOptions
+from isoup.producers.known_labels import read_known_labels
 
 
 def parquet(rows):
@@ -104,3 +105,23 @@ def test_parquet_takes_paths_and_label_columns(rows_of):
 def test_a_bad_file_is_refused_with_its_cause(rows_of, name, content, options, message):
     with pytest.raises(UserError, match=message):
         rows_of(name, content, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.txt", "billing \tCharges, refunds\n\nHome, garden\n"),
+        ("a.tsv", '# Our tags\nLabel\tDescription\nbilling\t"Charges, refunds"\nHome, garden\t\n'),
+        ("a.csv", 'billing,"Charges, refunds"\n"Home, garden"\n'),
+        ("a.csv", "tag;description\nbilling;Charges, refunds\nHome, garden;\n"),
+    ],
+)
+def test_known_labels_as_people_save_them(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    assert read_known_labels(tmp_path / name) == {"billing": "Charges, refunds", "Home, garden": ""}
+
+
+def test_known_labels_with_descriptions_need_their_tab(tmp_path):
+    (tmp_path / "a.txt").write_text("billing;Charges and refunds\n")
+    with pytest.raises(UserError, match="put a tab"):
+        read_known_labels(tmp_path / "a.txt")
