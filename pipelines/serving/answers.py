@@ -1,6 +1,8 @@
 """The user's own records in, and their answers out, as `isoup predict` would give them."""
 
+import asyncio
 from dataclasses import dataclass, field
+from itertools import islice
 
 from isoup.learners.evaluation.answering import labelset_fields, score_objects
 from isoup.learners.model import Model
@@ -32,11 +34,12 @@ class Answerer:
         self.mapping = mapping_for(model.featuriser, settings.fields)
         self.prequential = Prequential(model, HoldSettings(max_mb=0))
         self.prequential.explains = settings.explain
+        self._waiting: list[tuple[list[Record], asyncio.Future[list[bytes]]]] = []
 
-    def answer(self, body: bytes) -> bytes:
+    async def answer(self, body: bytes) -> bytes:
         """An object for an object, and a list for a list. One bad record fails them all."""
         if not isinstance(documents := parse(body), list):
-            return self.answers([self.question(documents)])[0]
+            return (await self._in_turn([self.question(documents)]))[0]
         if len(documents) > MAX_RECORDS:
             raise TooManyRecords(f"the list has {len(documents):,} records; the limit is {MAX_RECORDS:,}")
         records = []
@@ -45,7 +48,26 @@ class Answerer:
                 records.append(self.question(document))
             except BadRecord as reason:
                 raise BadRecord(f"record {place}: {reason}") from None
-        return b"[%b]" % b",".join(self.answers(records))
+        return b"[%b]" % b",".join(await self._in_turn(records))
+
+    def _in_turn(self, records: list[Record]) -> asyncio.Future[list[bytes]]:
+        """Requests that came together are scored as one batch, which costs little more than one of them."""
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_soon(self._answer_waiting)
+        self._waiting.append((records, future := loop.create_future()))
+        return future
+
+    def _answer_waiting(self) -> None:
+        waiting, self._waiting = [entry for entry in self._waiting if not entry[1].cancelled()], []
+        try:
+            answers = iter(self.answers([record for records, _ in waiting for record in records]))
+        except Exception as error:  # as a learner of the user's own may raise
+            for _, future in waiting:
+                future.set_exception(error)
+            return
+        for records, future in waiting:
+            future.set_result([*islice(answers, len(records))])
 
     def question(self, document: object) -> Record:
         return {**(self.mapping.question(document, self.task) or {}), "id": ""}

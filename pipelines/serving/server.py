@@ -45,7 +45,7 @@ class Server:
         if request.method != "POST":
             return refusal(HTTPStatus.METHOD_NOT_ALLOWED, "POST a record, or a list of them", Allow="POST")
         try:
-            return reply(self.answerer().answer(await read(request)))
+            return reply(await self.answerer().answer(await read(request)))
         except (web.HTTPRequestEntityTooLarge, TooManyRecords) as error:
             cause = str(error) if isinstance(error, BadRecord) else f"the limit is {MAX_BYTES:,} bytes"
             return refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, cause)

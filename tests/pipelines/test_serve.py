@@ -6,6 +6,7 @@ import re
 import signal
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 
@@ -82,7 +83,8 @@ def test_it_gives_the_answers_of_predict_and_learns_nothing(ask, folder, command
     answers = [{key: json.loads(line)[key] for key in ("labels", "scores")} for line in lines]
     assert [answer["labels"] for answer in answers[:2]] == [["hardware"], ["account"]]
     assert ask(new * 300) == (200, answers * 300)
-    assert [ask(record)[1] for record in new] == answers
+    with ThreadPoolExecutor(8) as clients:
+        assert [answer for _, answer in clients.map(ask, new * 30)] == answers * 30
     assert ask({"mail": {"subject": "printer"}, "plan": "pro"}) == (200, answers[0])
     assert ask([]) == (200, [])
     assert ask(path="/healthz", method="GET") == (200, {"status": "ok"})
