@@ -11,7 +11,6 @@ from isoup.pipelines.runtime.routing.task import RouteTask
 from isoup.pipelines.runtime.task import Task
 from isoup.producers.errors import Postponed
 
-IDLE_SECONDS = 0.5  # between looks at what is due
 STEP_SECONDS = 0.5  # of work in one step, so that a stop or a rebalance never waits long
 RETRY_SECONDS = 1.0  # after a step was postponed
 OPENINGS = threading.Semaphore(16)  # each takes connections and memory of its own
@@ -82,7 +81,7 @@ class Lease(threading.Thread):
         not_before = 0.0
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: intake.waiting or self._ending, IDLE_SECONDS)
+                self._changed.wait_for(lambda: intake.waiting or self._ending, self.task.idle_seconds)
                 self._changed.wait_for(lambda: intake.urgent or self._ending, not_before - time.monotonic())
                 if self._ending:
                     self.inboxes = {}

@@ -26,6 +26,7 @@ from isoup.pipelines.stages.contract import Message, Output
 from isoup.pipelines.stages.learn import Learn
 
 PREVIEW_SECONDS = 3
+LESSON_SECONDS = 0.5  # between an idle task's looks at the shared lessons
 SNAPSHOT_AGE_SECONDS = 300  # retention must not delete the input that a replay needs
 SNAPSHOT_BYTES_A_SECOND = 100e6  # a rough cost, to weigh against that of a replay
 REPLAY_SECONDS = (1.0, 4.0)  # a snapshot is due when a replay costs 20 times as much, within these bounds
@@ -60,6 +61,17 @@ class Task:
     def offsets(self) -> dict[Place, int]:
         """The next input offset, as committed."""
         return {(self.agent.source, self.partition): self.progress.offset}
+
+    @property
+    def idle_seconds(self) -> float | None:
+        """Until a step is due even without input; None is never."""
+        now = time.monotonic()
+        due = min(
+            self._snapshot_by if self.progress.unsaved else math.inf,
+            self._preview_at if self._unreported else math.inf,
+            now + LESSON_SECONDS if self.progress.lessons else math.inf,
+        )
+        return None if due == math.inf else max(due - now, 0.0)
 
     def intake(self, size: int) -> OnePartition:
         return OnePartition((self.agent.source, self.partition), self.progress.offset, size)

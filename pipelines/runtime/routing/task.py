@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 class RouteTask:
     partition = 0  # of its state topic
+    idle_seconds = None  # nothing is ever due without input
 
     def __init__(
         self, agent: RouteAgent, reader: Reader, turn: AbstractContextManager, writers: Writers
