@@ -23,11 +23,13 @@ from isoup.pipelines.runtime.log import Batch, Interrupted, Place, Reader, read_
 from isoup.pipelines.stages.contract import Message
 
 JOIN_SECONDS = 130  # a JoinGroup may take the whole rebalance
+# A fetch ends at the first record, but a partition that is left out of it waits this long for the next.
+BUSY_WAIT_MS, IDLE_WAIT_MS = 100, 500
 CONSUMER = {
     "isolation_level": "read_committed",
     "enable_auto_commit": False,
     "auto_offset_reset": "none",
-    "fetch_max_wait_ms": 100,  # an idle partition holds up a busy one for this long
+    "fetch_max_wait_ms": BUSY_WAIT_MS,
     "fetch_max_bytes": 8 << 20,
     "heartbeat_interval_ms": 500,  # how soon the others hear that a worker has joined or left
     "rebalance_timeout_ms": 120_000,
@@ -110,6 +112,8 @@ async def fetch(consumer: Any, crew: Crew, timeout: float) -> list[Delivery]:
                 deliveries = await collect(consumer, crew)
         finally:
             news.cancel()
+    left_out = consumer._fetcher._records or not crew.ready
+    consumer._fetcher._fetch_max_wait_ms = BUSY_WAIT_MS if left_out else IDLE_WAIT_MS
     return deliveries
 
 

@@ -22,7 +22,7 @@ def raise_limit() -> int:
 
 def check_limit(limit: int, tasks: int, brokers: int) -> None:
     """librdkafka has a pipe for each broker, and sockets to the coordinator and to the leaders in use."""
-    needed = 150 + 40 * brokers + tasks * (4 + 2 * brokers + min(brokers, 3))
+    needed = 150 + 40 * brokers + tasks * (5 + 2 * brokers + min(brokers, 3))
     if needed > limit:
         raise UserError(
             f"this worker's {tasks} tasks need about {needed:,} open files, and the limit is {limit:,}; "

@@ -58,9 +58,14 @@ def test_the_private_attributes_that_are_read_still_exist():
         await consumer.stop()
         return {*vars(consumer), *vars(fetcher)}
 
-    assert {"_fetcher", "_coordinator", "_subscription", "_records", "_fetch_waiters"} <= asyncio.run(
-        attributes()
-    )
+    assert {
+        "_fetcher",
+        "_coordinator",
+        "_subscription",
+        "_records",
+        "_fetch_waiters",
+        "_fetch_max_wait_ms",
+    } <= asyncio.run(attributes())
 
 
 def test_aiokafka_still_needs_the_fix_for_empty_control_batches():
