@@ -165,6 +165,7 @@ class Model:
     def make_room(self) -> None:
         if self.featuriser.vocabulary.full:
             self.keep_columns(self.featuriser.vocabulary.most_needed())
+            self.share_budget()  # the learner may have made its columns cheaper
 
     def keep_columns(self, kept: NDArray[np.int32]) -> None:
         vocabulary = self.featuriser.vocabulary

@@ -179,7 +179,7 @@ class Vocabulary:
 
 @subroutine
 def hash_of(text: Text, start: int, stop: int, kind: int) -> np.uint64:
-    value = FNV_START + u64(kind)
+    value = (FNV_START ^ u64(kind + 1)) * GOLDEN
     for at in range(u64(start), u64(stop)):
         value = (value ^ u64(text[at])) * FNV_PRIME
     return value

@@ -1,5 +1,6 @@
 import math
 import re
+import string
 from collections import Counter
 from itertools import pairwise
 
@@ -87,6 +88,12 @@ def test_a_question_has_the_known_terms_and_adds_none():
     assert pack(featuriser.state()) == before
     (restored := roomy()).load(unpack(before))
     assert one_row(restored, "paper jam", SCORE).indices.tolist() == lesson.indices.tolist()
+
+
+def test_no_field_has_the_column_of_a_word():
+    names = [first + second for first in string.ascii_lowercase + string.digits for second in ("", "a", "1")]
+    rows, _ = Featuriser(terms=False).named([dict.fromkeys(names, 1.0)], [" ".join(names)])
+    assert len(set(rows.indices.tolist())) == 2 * len(names)
 
 
 def test_every_kind_of_value_becomes_a_number_and_a_zero_is_absent():
