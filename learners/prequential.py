@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -10,13 +10,13 @@ from isoup.learners.amending import amend
 from isoup.learners.arrays import from_array, nest, part, to_array
 from isoup.learners.contract import State
 from isoup.learners.decision import PRECISION, no_traffic
-from isoup.learners.evaluation.scored import Scored, scored_steps
-from isoup.learners.explaining import reasons
+from isoup.learners.evaluation.scored import Scored, about_model, scored_steps
 from isoup.learners.join.join import Join
 from isoup.learners.join.steps import AMENDED, FLUSH, PREDICTED, REJECTED, Event, Step
 from isoup.learners.label_table import TooManyLabelsError
 from isoup.learners.migration.stream import stream_from_v2
 from isoup.learners.model import Model
+from isoup.learners.predicting import remark
 from isoup.learners.records import CONTROL_FIELDS, Amendment, Record
 from isoup.learners.rows import Answers, Row
 from isoup.learners.settings import HoldSettings, ModelSettings
@@ -109,8 +109,8 @@ class Prequential:
         model.process(rows, self.traffic)
 
     def _note(self, offset: int, time: float, flags: int, reason: str = "") -> None:
-        held, remark = len(self.join.held.waiting), {"reason": reason} if reason else None
-        self._steps.append(Step("", offset, time, flags, held, 0, 0.0, None, remark))
+        held, said = len(self.join.held.waiting), {"reason": reason} if reason else None
+        self._steps.append(Step("", offset, time, flags, held, 0, 0.0, None, said))
 
     def _queue(self, steps: Iterable[Step | None]) -> None:
         for step in steps:
@@ -125,12 +125,10 @@ class Prequential:
                 self._answer()
 
     def _remarked(self, step: Step) -> Step:
-        """With the further members that its labelset is to have."""
         if not (step.flags & PREDICTED and step.row):
             return step
-        remark: dict[str, Any] = {"suggested": None} if self._suggests else {}
-        why = {"why": reasons(self.model, step.row)} if self.explains else {}
-        return step._replace(remark=remark | (step.remark or {}) | why)
+        fields = step.remark and step.remark["fields"]
+        return step._replace(remark=remark(self.model, step.row, fields, self.explains))
 
     def _answer(self) -> None:
         if rows := self._rows:
@@ -145,14 +143,7 @@ class Prequential:
         steps, answers, model, before = self._steps, self._answers, self.model, self._seconds
         self._steps, self._answers, self._seconds = [], [], model.seconds
         if steps:
-            about = {
-                "learner": model.settings.learner,
-                "task": model.settings.task,
-                "labels": model.labels.names.copy(),
-                "model_bytes": self.model_bytes,
-                "seconds": model.seconds - before,
-            }
-            yield scored_steps(about, steps, answers)
+            yield scored_steps(about_model(model, self.model_bytes, model.seconds - before), steps, answers)
 
     def state(self) -> State:
         about = {name: getattr(self, name) for name in (*COUNTS, "amendments", "hold")}

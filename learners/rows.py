@@ -12,7 +12,7 @@ from isoup.learners import sparse
 from isoup.learners.compiling import compiled
 from isoup.learners.contract import FOLLOWS, LEARN, SCORE, Sparse
 from isoup.learners.decision import TAGGED
-from isoup.learners.records import Features, Truth
+from isoup.learners.records import Features, Record, Truth
 
 # What was shown of a row is these records, best first, as bytes.
 SHOWN = np.dtype([("label", "u2"), ("decision", "u1"), ("score", "f4")])
@@ -30,6 +30,12 @@ class Row(NamedTuple):
     key: int = 0
     time: float = 0.0
     shown: bytes = b""  # the earlier answer to a lesson whose labels came late
+
+
+def row_of(record: Record, truth: Truth | None, mode: int, key: int, time: float, shown: bytes = b"") -> Row:
+    features, text = record.get("features") or {}, record.get("text", "")
+    # Twice as quick as calling the class.
+    return tuple.__new__(Row, (features, truth, record.get("weight", 1.0), mode, text, key, time, shown))
 
 
 class Answers(NamedTuple):

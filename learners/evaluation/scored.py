@@ -117,8 +117,18 @@ class Scored:
         return scored
 
 
+def about_model(model: Any, model_bytes: int, seconds: float) -> dict[str, Any]:
+    """The fields of a `Scored` that are not by row."""
+    about = {
+        "learner": model.settings.learner,
+        "task": model.settings.task,
+        "labels": model.labels.names.copy(),
+    }
+    return about | {"model_bytes": model_bytes, "seconds": seconds}
+
+
 def scored_steps(about: dict[str, Any], steps: Sequence[Step], answers: list[Answers]) -> Scored:
-    """`about` has the fields that are not by row. The `answers` are those to the steps that have a row."""
+    """The `answers` are those to the steps that have a row."""
     ids, *columns, rows, remarks = zip(*steps, strict=True)
     arrays: Any = {
         name: np.array(column, kind) for (name, kind), column in zip(ARRAYS.items(), columns, strict=True)

@@ -41,13 +41,12 @@ from isoup.learners.records import (
     says_something,
     truth_of,
 )
-from isoup.learners.rows import KEPT_SCORES, SHOWN_STRUCT, Answers, Row
+from isoup.learners.rows import KEPT_SCORES, SHOWN_STRUCT, Answers, Row, row_of
 from isoup.learners.settings import HoldSettings
 
 # None asks for the rows so far to be `answered` before the join goes on.
 Steps = Iterable[Step | None]
 NOTHING = Labelset()
-_tuple: Any = tuple.__new__  # makes a NamedTuple in half the time
 EVERY_SCORE = 2**16
 MAX_EARLY = 100  # edits that wait for one example
 
@@ -262,7 +261,7 @@ class Join:
             expired, flags = kept.aged + kept.lost, flags | LOST * (kept.lost > 0)
             kept.aged = kept.lost = 0
         remark = {"fields": fields} if fields else None
-        return _tuple(
+        return tuple.__new__(
             Step, (id, self._offset, self._time, flags, len(kept.waiting), expired, delay, row, remark)
         )
 
@@ -309,8 +308,3 @@ class Join:
 
 def names_in(record: Record) -> list[str]:
     return [*(truth_of(record) or ()), *record.get("add", ()), *record.get("remove", ())]
-
-
-def row_of(record: Record, truth: Any, mode: int, key: int, time: float, shown: bytes = b"") -> Row:
-    features, text = record.get("features") or {}, record.get("text", "")
-    return _tuple(Row, (features, truth, record.get("weight", 1.0), mode, text, key, time, shown))

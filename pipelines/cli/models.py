@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from isoup.learners.errors import UserError
-from isoup.learners.records import has_content, without_truth
+from isoup.learners.records import has_content
 from isoup.learners.registry import is_foreign
-from isoup.learners.settings import HoldSettings, ModelSettings
+from isoup.learners.settings import ModelSettings
 from isoup.pipelines.cli.cluster_options import ClusterOptions, StreamName
 from isoup.pipelines.cli.model_options import ModelOptions, threshold_rule
 from isoup.pipelines.cli.outputs import TOP, Explain, Top, WithoutLessons, output, prediction_lines, top_count
@@ -97,16 +97,13 @@ def predict(
 
     The file is read by the model's field options, except for those that are given.
     """
-    from isoup.learners.prequential import Prequential
+    from isoup.learners import predicting
 
     best, model = top_count(top), open_model(path, learner, threshold)
     rows = source.open(file, model.settings.task, labelled=False, model=model)
     compile_kernels(model.settings)
-    events = ((0, 0.0, without_truth(record)) for record in rows.examples() if has_content(record))
     with output(out, [path, *rows.paths]) if out else nullcontext(sys.stdout.buffer) as lines:
-        answering = Prequential(model, HoldSettings(max_mb=0))
-        answering.explains = explain
-        for scored in answering.process(events):
+        for scored in predicting.predict(model, filter(has_content, rows.examples()), explain):
             lines.write(prediction_lines(scored, best))
 
 

@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 from isoup.learners.contract import LEARN, SCORE
 from isoup.learners.dense import DenseBatch, to_dense
 from isoup.learners.errors import UserError
-from isoup.learners.join.join import row_of
 from isoup.learners.label_table import LabelTable
 from isoup.learners.model import Model
 from isoup.learners.records import Record, has_content, merged, truth_of
-from isoup.learners.rows import Row
+from isoup.learners.rows import Row, row_of
 from isoup.learners.sparse import to_matrix
 from isoup.producers.source import Source
 

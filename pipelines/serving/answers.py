@@ -6,9 +6,7 @@ from itertools import islice
 
 from isoup.learners.evaluation.answering import labelset_fields, score_objects
 from isoup.learners.model import Model
-from isoup.learners.prequential import Prequential
 from isoup.learners.records import Record
-from isoup.learners.settings import HoldSettings
 from isoup.producers.documents import parse
 from isoup.producers.fields import Mapping
 from isoup.producers.record import BadRecord
@@ -32,8 +30,7 @@ class Answerer:
     def __init__(self, model: Model, settings: AnswerSettings) -> None:
         self.task, self.top = model.settings.task, settings.top
         self.mapping = mapping_for(model.featuriser, settings.fields)
-        self.prequential = Prequential(model, HoldSettings(max_mb=0))
-        self.prequential.explains = settings.explain
+        self.model, self.explain = model, settings.explain
         self._waiting: list[tuple[list[Record], asyncio.Future[list[bytes]]]] = []
 
     async def answer(self, body: bytes) -> bytes:
@@ -75,6 +72,6 @@ class Answerer:
     def answers(self, records: list[Record]) -> list[bytes]:
         return [
             b'{"labels":%b,"scores":%b}' % pair
-            for scored in self.prequential.process((0, 0.0, record) for record in records)
+            for scored in predict(self.model, records, self.explain)
             for pair in zip(labelset_fields(scored), score_objects(scored, self.top), strict=True)
         ]
