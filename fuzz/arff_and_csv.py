@@ -47,7 +47,8 @@ def try_file(data):
         if b"@" in data[:40]:
             outcome(Reading(task, format=FileFormat.ARFF))
         else:
-            outcome(Reading(task, format=FileFormat.CSV))
+            for other in (FileFormat.CSV, FileFormat.JSON, FileFormat.FASTTEXT, FileFormat.LIBSVM):
+                outcome(Reading(task, format=other))
             outcome(Reading(task, Mapping(labels=("labels", "b")), format=FileFormat.CSV))
 
 

@@ -32,8 +32,9 @@ LOOKS_DATED = re.compile(
     r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?"
     r"(\d{1,4}([-/.])\d{1,2}\2\d{1,4}|(?:\d{1,2}|\d{4})[-/. ]+[A-Za-z]{3,9}[-/., ]+\d{1,4}"
     r"|[A-Za-z]{3,9}[-/. ]+\d{1,2}[-/, ]+(?:\d\d){1,2})"
-    r"(?:(?:[T:]|,? | at )(\d{1,2}:\d\d.{0,25}))?"
+    r"(?:(?:T|(?<=\d{4}):|,? | at )(\d{1,2}:\d\d.{0,25}))?"
 )
+YEAR_LAST = re.compile(r"(\w{3} \w{3}) +(\d\d?) (\d\d:\d\d:\d\d(?: [-+]\d{4}| UTC)?) (\d{4})")  # as C prints
 DIGIT_DATE = re.compile(r"\d{1,3}[-/.]\d")  # a day or a month first, or a version
 DAYS = [
     "%Y %m %d",
@@ -121,6 +122,8 @@ class Dates:
         """None if the cell is no date."""
         if self.pattern and len(cell) < 100 and (moment := parse(cell, self.pattern)):
             return epoch_seconds(moment)
+        if printed := YEAR_LAST.fullmatch(cell):
+            cell = printed.expand(r"\1 \2 \4 \3")
         if not (dated := LOOKS_DATED.fullmatch(cell)):
             return None
         with suppress(ValueError):

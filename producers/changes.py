@@ -21,6 +21,8 @@ def row_of(payload: Any) -> Any:
     """The row as a change left it; None for a delete, a truncation or a tombstone."""
     if not isinstance(payload, dict):
         return payload
+    if payload.get("after", ()) is None and isinstance(payload.get("before"), dict):
+        return None
     if "op" in payload and ("after" in payload or "before" in payload or "ts_ms" in payload):
         if payload["op"] in ("d", "t", "m"):
             return None

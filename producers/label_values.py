@@ -264,22 +264,24 @@ def judge_separators(sample: Collection[Any], usual: str = "") -> str | None:
 
 
 def joined_by(mark: str, texts: list[str]) -> str | None:
-    """One of `texts`, if their parts between `mark` come and go as labels do."""
-    parts = {text: {part.strip() for part in text.split(mark)} - {""} for text in texts}
+    """One of `texts`, if their parts between `mark` come and go as labels do, and not as a name's words."""
+    parts = {text: [*filter(None, map(str.strip, text.split(mark)))] for text in texts}
     worded = {text: own for text, own in parts.items() if all(re.search(r"\w", part) for part in own)}
     if not (several := {text: own for text, own in worded.items() if len(own) > 1}):
         return None
-    uses = Counter(part for own in worded.values() for part in own)
+    uses = Counter(part for own in worded.values() for part in set(own))
     inner = set().union(*several.values())
-    alone = inner.intersection(parts)
-    shared = sum(uses[part] > 1 for part in inner)
-    joined = sum(own <= alone for own in several.values()) * 2 >= len(several)
-    if mark in "|;,\t ":
-        recurring = len(several) > 1 and alone and shared * 2 >= len(inner)
-        varied = len(several) >= 20 and (
-            len(uses) < len(worded) or (len(several) * 2 > len(texts) and shared)
-        )
-        coded = all(re.search(r"\w[-._]\w|^#", part) for part in inner)
-        unspaced = mark != " " and not any(f"{mark} " in text for text in several)
-        joined = bool(joined or recurring or varied or coded or unspaced or (mark != " " and alone))
-    return next(iter(several)) if joined else None
+    alone, shared = inner.intersection(parts), sum(uses[part] > 1 for part in inner)
+    moving = {own[0] for own in several.values()} & {own[-1] for own in several.values()}
+    signs = [sum(alone.issuperset(own) for own in several.values()) * 2 >= len(several)]
+    if mark in "|;,\t +":
+        seldom_repeated = len(texts) < 5 * len(parts)
+        signs += [
+            seldom_repeated and shared > 1 and shared * 3 >= len(inner) and bool(alone or moving),
+            len(several) >= 20
+            and (len(uses) < len(worded) or (len(several) * 2 > len(texts) and shared > 0)),
+            all(re.search(r"\w[-._]\w|^#", part) for part in inner),  # such as cs.LG
+        ]
+    if mark in "|;,\t":
+        signs += [shared > 0, mark != "," or not any(", " in text for text in several)]
+    return next(iter(several)) if any(signs) else None

@@ -57,7 +57,7 @@ class Header:
         for name in names:
             places = self.find(name) or self.holder(name)
             if len(places) > 1 and not several:
-                raise BadRecord(f"two columns are named {show(name)}")
+                raise BadRecord(f"two columns are named {show(name)}; only text and labels may have several")
             if places:
                 found[name] = places
             elif option and name not in self.optional:

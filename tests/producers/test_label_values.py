@@ -106,6 +106,7 @@ def test_a_field_for_each_name(labels_of):
     "values",
     [
         ["python sorting", "sql join date", "python", "sql sorting"],
+        ["python sql", "python pandas", "sql pandas"],
         ["cs.LG stat.ML", "math.CO"],
         ["#tea #milk", "#jam"],
         ["bug/editor", "bug", "editor"],
@@ -125,6 +126,8 @@ def test_labels_that_may_be_several_are_refused_until_told(labels_of, values):
         ["card lost", "card stolen", "top up failed", "refund"],
         ["Science & Nature", "Science", "History"],
         ["Home > Garden", "Home > Tools", "Home"],
+        ["billing", "billing error", "account", "account locked"] * 10,
+        ["C++", "C", "Go"],
         ["Gas/Strom", "Gas", "Wasser"],
     ],
 )

@@ -90,6 +90,7 @@ def test_a_file_to_predict_may_lack_its_labels(rows_of):
         (["2-Jan-70"], {}),
         (["January 2, 1970"], {}),
         (["Jan/02/1970"], {}),
+        (["Fri Jan 02 01:00:00 +0100 1970"], {}),
         (["1970/Jan/02 00:00"], {}),
         (["Fri, 02 Jan 1970 01:00:00 +0100"], {}),
         (["02.01.1970"], {"date_format": "%d.%m.%Y"}),
