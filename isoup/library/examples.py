@@ -205,6 +205,8 @@ def plain(name: str, value: Any) -> float | str | None:
     """A feature's value as a record would hold it."""
     if isinstance(value, str) or (type(value) in (float, int) and abs(value) <= MAX_MAGNITUDE):
         return value
+    if isinstance(value, bool | np.bool_):  # a column of categories may know it as "true"
+        return bool(value)
     if is_missing(value):
         return None
     if isinstance(value, np.datetime64):

@@ -60,7 +60,7 @@ def is_word(text: str) -> bool:
 
 
 def typed(features: Features, fields: dict[str, Any], known: Vocabulary) -> Features:
-    """`features` with each value in the type of its column. No lesson changes what this makes of a row."""
+    """`features` with each value in the type of its column."""
     types = fields["types"]
     if all_numbers(features) and types.keys().isdisjoint(features.keys()):
         return features
@@ -68,11 +68,9 @@ def typed(features: Features, fields: dict[str, Any], known: Vocabulary) -> Feat
     for name, value in features.items():
         if value is not None and (kind := types.get(name)):
             spelt = spellings(value)
-            if kind == CATEGORY and value != "" and not isinstance(value, bool):
-                result[name] = spelt[0]
-                continue
-            if learnt := [text for text in spelt if f"{name}={text}" in known]:
-                result[name] = learnt[0]
+            learnt = [text for text in spelt if f"{name}={text}" in known]
+            if learnt or (kind == CATEGORY and value != ""):
+                result[name] = (learnt or spelt)[0]
                 continue
         if isinstance(value, str):
             day = fields.get("days", {}).get(name)

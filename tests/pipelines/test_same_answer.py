@@ -3,12 +3,14 @@
 import csv
 import json
 import random
+from functools import cache
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from isoup import Estimator
 from isoup.learners.contract import SCORE
 from isoup.learners.model_file import read_model
 from isoup.learners.rows import Row
@@ -74,6 +76,11 @@ def saved(request, tmp_path_factory):
     return folder, read_model(folder / "m"), "text" if ours else "subject"
 
 
+@cache
+def estimator_in(folder):
+    return Estimator.load(folder / "m")
+
+
 def scores(model, record):
     row = Row(record.get("features", {}), mode=SCORE, text=record.get("text", ""))
     return model.process([row]).scores.values
@@ -105,6 +112,8 @@ def test_a_record_gets_one_answer_from_csv_json_a_topic_and_python(saved, values
         np.testing.assert_allclose(
             scores(model, record), scores(model, records[0]), atol=1e-6, err_msg=str(record)
         )
+    from_python = [chances[True] for chances in estimator_in(folder).predict_proba_one(document).values()]
+    np.testing.assert_allclose(from_python, scores(model, records[0]), atol=1e-6)
 
 
 @pytest.mark.parametrize("name", sorted(VALUES.keys() - {"seats"}))
