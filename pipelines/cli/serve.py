@@ -58,7 +58,7 @@ def serve(
         following = Following(kafka.cluster(), Stream(str(name)), own, settings, rule)
         following.start()
         server = Server(lambda: following.answerer, following.behind)
-    compile_kernels(server.answerer().prequential.model.settings)
+    compile_kernels(server.answerer().model.settings)
     server.answerer().answers([{"id": "", "text": "The first request is as quick as the rest."}])
     serving = server.run(host, port, lambda url: say(f"Serving at {url}/predict"))
     run_and_exit(partial(asyncio.run, serving))

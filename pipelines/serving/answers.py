@@ -6,6 +6,7 @@ from itertools import islice
 
 from isoup.learners.evaluation.answering import labelset_fields, score_objects
 from isoup.learners.model import Model
+from isoup.learners.predicting import predict
 from isoup.learners.records import Record
 from isoup.producers.documents import parse
 from isoup.producers.fields import Mapping
