@@ -1,6 +1,7 @@
 """The default learner on raw text, as saved models with their own thresholds: the tables of text.md."""
 
 import lzma
+import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -11,11 +12,13 @@ import orjson
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from benchmarks.common import in_turn, parser, print_table, rate, timed
-from benchmarks.text_peers import LinearSvms, omikuji_best, words_and_grams
+from benchmarks.text_peers import LinearSvms, omikuji_best, texts, words_and_grams
+from isoup import Estimator
 from isoup.learners.arrays import pack, unpack
 from isoup.learners.evaluation.answering import labelsets, score_objects
 from isoup.learners.evaluation.scored import Scored
 from isoup.learners.model import Model
+from isoup.learners.model_file import write_model
 from isoup.learners.offline import evaluate
 from isoup.learners.prequential import Prequential
 from isoup.learners.records import Record
@@ -148,31 +151,57 @@ def odd_records(load: Reader) -> None:
 
 
 def speed(load: Reader, repeats: int = 3) -> None:
+    """We answer as a library, as the peer does, and as `isoup predict` does, from records to labelsets."""
     rows = []
     for name in SETS:
         train, test = load(name)
-        (fitting, peer), ((learning, model),) = (
-            timed(partial(LinearSvms, train)),
-            in_turn(repeats, partial(timed, partial(learn, train))),
+        fitting, peer = timed(partial(LinearSvms, train))
+        ((learning, model),) = in_turn(repeats, partial(timed, partial(learn, train)))
+        with tempfile.TemporaryDirectory() as folder:
+            write_model(model, path := Path(folder, "text.model"))
+            estimator, size = Estimator.load(path), path.stat().st_size
+        ways = partial(estimator.predict, texts(test)), partial(ask, model, test), partial(peer.margins, test)
+        *ours, theirs = (
+            seconds.cpu for seconds, _ in in_turn(repeats, *(partial(timed, way) for way in ways))
         )
-        answering = (
-            partial(timed, work) for work in (partial(ask, model, test), partial(peer.margins, test))
-        )
-        (ours, _), (theirs, _) = in_turn(repeats, *answering)
         learnt = f"{learning.cpu:.2f}", f"{fitting.cpu:.2f}", f"{learning.cpu / fitting.cpu:.2f}"
-        answered = rate(len(test), ours.cpu), rate(len(test), theirs.cpu), f"{theirs.cpu / ours.cpu:.1f} ×"
-        rows.append([name, *learnt, *answered, f"{len(pack(model.state())) / 1e6:.0f}"])
-    header = [
-        "Set",
-        "Learning, CPU s",
-        "Peer's fit",
-        "Share",
-        "Texts a second",
-        "Peer's",
-        "Ratio",
-        "Saved MB",
-    ]
-    print_table("Learning a whole set online, and answering", header, rows)
+        answered = (f"{rate(len(test), each)} ({theirs / each:.1f} ×)" for each in ours)
+        rows.append([name, *learnt, rate(len(test), theirs), *answered, f"{size / 1e6:.0f}"])
+    header = ["Set", "Learning, CPU s", "Peer's fit", "Share", "Peer's texts a second", "`Estimator.predict`"]
+    print_table("Learning a whole set online, and answering", [*header, "`isoup predict`", "File, MB"], rows)
+
+
+def calibration(load: Reader) -> None:
+    """Over the test rows, as a stream that goes on learning."""
+    rows = []
+    for name in SETS:
+        train, test = load(name)
+        row = [name]
+        for size in 500, None:
+            report = evaluate(Prequential(learn(train[:size])), test[:500])
+            sure = evaluate(Prequential(learn(train[:size], threshold="precision=0.9")), test)
+            found = report["total"]["measures"]["f1_micro"], report["expected"]["f1"]
+            row += map(figure, [*found, sure["total"]["measures"]["precision_micro"]])
+        rows.append(row)
+    header = [f"{what}, {size}" for size in ("500 rows", "all") for what in ("F1", "Expected", "Precision")]
+    print_table("Expected F1, and the precision of `--threshold precision=0.9`", ["Set", *header], rows)
+
+
+def drift(load: Reader) -> None:
+    rows = []
+    for name in SETS:
+        train, test = load(name)
+        names = declaring(train, test)["schema"]["labels"]
+        following = dict(zip(names, names[1:] + names[:1], strict=True))
+        half = len(train) // 2
+        moved, asked = (
+            [row | {"labels": [*map(following.get, row["labels"])]} for row in each]
+            for each in (train[half : half + 500], test)
+        )
+        scores = saved_f1(*coded([*train[:half], *moved], asked)), saved_f1(*coded(moved, asked))
+        rows.append([name, *map(figure, scores)])
+    title = "Every label moves to the next halfway through: micro-F1 500 rows later"
+    print_table(title, ["Set", "The model", "A new one, of those 500 rows"], rows)
 
 
 def precision_at_1(best: Sequence[str | None], test: Stream) -> str:
@@ -203,7 +232,7 @@ def many_labels(load: Reader) -> None:
     print_table("Many labels", ["Stream", "Learning, CPU s", "Precision at 1", "Omikuji's"], rows)
 
 
-SECTIONS = (accuracy, day_one, odd_records, speed, many_labels, embeddings)
+SECTIONS = (accuracy, day_one, odd_records, drift, calibration, speed, many_labels, embeddings)
 
 
 def main() -> None:

@@ -41,5 +41,6 @@ def warm_up(settings: ModelSettings) -> None:
     truth: Record = {"targets": {"a": 1.0}} if settings.task is Task.REGRESSION else {"labels": ["a"]}
     records: list[Record] = [{"id": str(row), "features": {"x": row + 1.0}} | truth for row in range(3)]
     records += [{"id": "late", "features": {"x": 1.0}}, {"id": "late"} | truth]
+    records += [{"id": f"text{row}", "text": "a text"} | truth for row in range(2)]
     settings = replace(settings, known_labels={}, only_known_labels=False)
     evaluate(Prequential(Model(settings)), records, on_scored=score_objects)

@@ -23,7 +23,7 @@ from isoup.learners.trees.description import Description
 from isoup.learners.trees.tables import Array, Tables, counter, plain, table, within
 
 FIELD_HEAD, TEXT_HEAD = 1024, 128  # the most labels of the dense models, by what the first lesson was
-HOPELESS = 2048  # of so many declared labels, the first few are not worth a head
+CROWD = 2048  # with more labels, the head gives way when the columns need its room
 LARGEST_STEP = 64  # more labels than this at once are likely strays, and end the head's growth
 FIELD_SHARE, TEXT_SHARE = 0.7, 0.2  # of the budget, for the dense models
 
@@ -86,6 +86,8 @@ class Isoup:
         self.dense.keep_columns(dense)
         self.book.keep_columns(kept)
         self.sparse.keep_columns(kept)
+        if self.dense.labels and self.sparse.labels > max(CROWD, 2 * self.dense.labels):
+            self._start_dense(0, 0.01)
 
     @property
     def extent(self) -> tuple[int, int]:
@@ -158,7 +160,12 @@ class Isoup:
         if self.parameters.plain:
             most, share = 2**31, FIELD_SHARE
         elif self.sparse.labels > most:
-            most, share = (TEXT_HEAD, TEXT_SHARE) if self.sparse.labels <= HOPELESS else (0, 0.01)
+            most, share = (most if text else FIELD_HEAD // 4), TEXT_SHARE
+        else:
+            most = min(most, max(self.sparse.labels, FIELD_HEAD // 2))  # more than that may never stop coming
+        self._start_dense(most, share)
+
+    def _start_dense(self, most: int, share: float) -> None:
         columns, self.dense = self.dense.extent[0], DenseModels(self.parameters, self.settings, share)
         self.dense._add_columns(columns)
         self.dense._add_labels(min(self.sparse.labels, most))

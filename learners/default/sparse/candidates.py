@@ -3,20 +3,21 @@
 The dense models' labels come first, each in its own place. After them come the likeliest of the rest.
 """
 
+from math import log1p
 from typing import NamedTuple
 
 import numpy as np
 
-from isoup.learners.compiling import single, subroutine
+from isoup.learners.compiling import subroutine
 from isoup.learners.contract import Batch
-from isoup.learners.default.dense.inputs import rough_log
-from isoup.learners.default.sparse.heap import offer, start_heap
 from isoup.learners.default.sparse.names import DESCRIPTION, NAME, Names
 from isoup.learners.default.sparse.weights import Weights, touch
 from isoup.learners.order import watch_order
+from isoup.learners.trees.lanes import LANES, Lanes, fill, lane, read_block, where
 from isoup.learners.trees.tables import Array, counter, plain, table, within
 
-CANDIDATES = 48  # besides the dense models' labels
+CANDIDATES = 3 * LANES  # besides the dense models' labels
+FAME = 0.1
 SUM, COUNT, KNOWN, NAMED, DESCRIBED, COSINE, DENSE, HITS, TRIES, TRUTH = range(FACTS := 10)
 
 TABLES = {
@@ -32,6 +33,8 @@ TABLES = {
     ),
     "totals": table("one", complete=counter()),
     "order": plain("f8", "order"),
+    "fame": plain("f4", "labels"),  # what a label's count adds to its promise
+    "promises": plain("f4", "labels", saved=False),
     "chosen": plain("i4", "slots", saved=False),
     "facts": plain("f4", "facts", "slots", saved=False),
     "stated": plain("f4", "labels", saved=False),  # the open row's truth, plus one
@@ -45,27 +48,46 @@ class Candidates(NamedTuple):
     chosen: Array
     facts: Array
     stated: Array
-    heap: Array
+    fame: Array
+    promises: Array
 
 
 @subroutine
 def choose(candidates: Candidates, weights: Weights, names: Names, matched: Array, head: int) -> int:
-    """Fill `chosen`, and return its length."""
-    heap, count = candidates.heap[:CANDIDATES], head
+    """Fill `chosen`, and return its length. Each lane keeps the best three of every sixteenth label."""
     for label in matched:
         touch(weights, label)
-    start_heap(heap, -np.inf)
-    for label in weights.touched[head : weights.visit[0].touched]:
-        shares = names.matches[label].shares
-        named = shares[NAME] * shares[NAME] + single(0.1) * shares[DESCRIPTION]
-        usual = single(0.1) * rough_log(candidates.history[label].count + single(0.5))
-        offer(heap, label, weights.sums[label] + named + names.cosines[label] + usual)
+    rest = weights.touched[head : weights.visit[0].touched]
+    promises, count = candidates.promises[: len(rest)], head
+    for place, label in enumerate(rest):
+        promises[place] = weights.sums[label] + names.leads[label] + candidates.fame[label]
+    first = second = third = fill(-np.inf)
+    first_at = second_at = third_at = fill(-1.0)
+    for block in range((len(rest) + LANES - 1) // LANES):
+        promise, at = read_block(promises, block), fill(block)
+        first, first_at, promise, at = _ranked(first, first_at, promise, at)
+        second, second_at, promise, at = _ranked(second, second_at, promise, at)
+        third, third_at, promise, at = _ranked(third, third_at, promise, at)
     for label in range(head):
         candidates.chosen[label] = label
-    for place in heap:
-        candidates.chosen[count] = place.label
-        count += place.label >= 0
+    for blocks in first_at, second_at, third_at:
+        for place in range(LANES):
+            if lane(blocks, place) >= 0:
+                candidates.chosen[count] = rest[int(lane(blocks, place)) * LANES + place]
+                count += 1
     return count
+
+
+@subroutine
+def _ranked(held: Lanes, held_at: Lanes, new: Lanes, new_at: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """The higher of each pair with its place, and then the lower."""
+    rises = new > held
+    return (
+        where(rises, new, held),
+        where(rises, new_at, held_at),
+        where(rises, held, new),
+        where(rises, held_at, new_at),
+    )
 
 
 @subroutine
@@ -108,5 +130,6 @@ def count_labels(candidates: Candidates, batch: Batch, row: int) -> None:
     for label, value in zip(truth.labels[listed], truth.values[listed]):  # noqa: B905
         candidates.history[label].known += int(value == value) - complete
         candidates.history[label].count += value > 0
+        candidates.fame[label] = FAME * log1p(2 * candidates.history[label].count)
     candidates.totals[0].complete += complete
     watch_order(candidates.order, truth.labels[listed], truth.values[listed])

@@ -24,6 +24,7 @@ TABLES = {
     "vectors": table("dimensions", "embedded", value=BLOCK),  # of the near labels; dimension 0 is zeros
     "matches": table("labels", shares=("f4", 2), listed="?", saved=False),
     "matched": plain("u4", "labels", saved=False),
+    "leads": plain("f4", "labels", saved=False),  # all the matches as one number, to choose candidates by
     "cosines": plain("f4", "labels", saved=False),
 }
 
@@ -35,6 +36,7 @@ class Names(NamedTuple):
     vectors: Array
     matches: Array
     matched: Array
+    leads: Array
     cosines: Array
 
 
@@ -106,6 +108,11 @@ def match(known: Names, features: Features, row: int) -> int:
             if not found.listed:
                 found.listed, known.matched[count] = True, link.label
                 count += 1
+    for label in range(blocks * LANES):
+        known.leads[label] = known.cosines[label]
+    for label in known.matched[:count]:
+        shares = known.matches[label].shares
+        known.leads[label] += shares[NAME] * shares[NAME] + 0.1 * shares[DESCRIPTION]
     return count
 
 
@@ -114,4 +121,4 @@ def unmatch(known: Names, matched: Array) -> None:
     for label in matched:
         found = known.matches[label]
         found.shares[NAME] = found.shares[DESCRIPTION] = 0
-        found.listed = False
+        found.listed, known.leads[label] = False, 0

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isoup.learners.book import as_float, as_word, truth_and_margin
-from isoup.learners.compiling import single, subroutine
+from isoup.learners.compiling import kernel, single, subroutine
 from isoup.learners.default.sparse.heap import offer, start_heap
 from isoup.learners.default.sparse.terms import GROUPS, Terms, read_lesson
 from isoup.learners.default.sparse.weights import Weights, change_weights, sum_weights, touch
@@ -64,7 +64,7 @@ def study(solver: Solver, terms: Terms, weights: Weights, kinds: Array, words: A
 @subroutine
 def _choose_labels(solver: Solver, weights: Weights, truth: Array, notes: Array, complete: bool) -> int:
     """List those with a dual, the true ones and the highest false ones, with their sign as `new`."""
-    verdicts, heap, count, true = solver.verdicts, solver.heap[:MOST_NEW], 0, 0
+    verdicts, heap, count, true = solver.verdicts, solver.heap, 0, 0
     for at in range(0, len(truth), 2):
         value = as_float(truth[at + 1])
         verdicts[truth[at]] = TRUE if value > 0 else FALSE if value == 0 else UNKNOWN
@@ -131,3 +131,18 @@ def _note_duals(terms: Terms, weights: Weights, duals: Array, notes: Array) -> i
     for number, group in enumerate(terms.groups):
         notes[number] = as_word(group.scale)
     return count
+
+
+@kernel
+def duals_are_sound(lessons: Array, words: Array, labels: int) -> bool:
+    for lesson in lessons:
+        notes = truth_and_margin(words, lesson)[1]
+        if len(notes) and (
+            len(notes) % 2 or not GROUPS <= len(notes) <= GROUPS + 2 * (MOST_TRUE + MOST_FALSE)
+        ):
+            return False
+        for at, word in enumerate(notes):
+            is_label = at >= GROUPS and at % 2 == 0
+            if not (word < max(labels, 1) if is_label else abs(as_float(word)) < 1e9):
+                return False
+    return True

@@ -12,7 +12,7 @@ import numpy as np
 from isoup.learners.compiling import kernel, signed, single, subroutine, unsigned
 from isoup.learners.default.sparse.terms import GROUPS
 from isoup.learners.sparse import pointers, row_numbers
-from isoup.learners.trees.lanes import LANES, add, load, prefetch, store
+from isoup.learners.trees.lanes import LANES, load, prefetch, store
 from isoup.learners.trees.tables import Array, Record, counter, plain, table, within
 
 NEAR = 1024
@@ -70,8 +70,9 @@ def sum_weights(weights: Weights, entries: Array) -> None:
         prefetch(cells, run.row if run.width else run.list)
     for entry in entries:
         run, value = weights.runs[entry.column], entry.input
-        for start in range(unsigned(0), unsigned(run.width), unsigned(LANES)):
-            add(sums[start:], load(cells[run.row + start :]) * value)
+        row = unsigned(run.row)
+        for near_label in range(unsigned(run.width)):
+            sums[near_label] += cells[row + near_label] * value
         for at in range(unsigned(run.list), unsigned(run.list + 2 * run.length), unsigned(2)):
             label = np.uint32(cells[at])
             sums[label] += cells[at + unsigned(1)] * value
