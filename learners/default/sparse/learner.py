@@ -22,6 +22,7 @@ from isoup.learners.default.sparse import candidates, course, heap, names, svm, 
 from isoup.learners.default.sparse.candidates import (
     CANDIDATES,
     FACTS,
+    FAME,
     Candidates,
 )
 from isoup.learners.default.sparse.course import Course, pass_on, run
@@ -247,9 +248,14 @@ class SparseModels:
         progress["owed"] = min(5 * (book.learnt - progress["since"]), 1e5)
         for name in ("runs", "biases"):
             tables[name][...] = 0
-        lessons, words = book.tables["lessons"], book.tables["words"]
-        for lesson in lessons[max(progress["since"] - book.learnt + book.held, 0) :]:
-            words[lesson["start"] + lesson["margin"] : lesson["start"] + lesson["stop"]] = 0
+        lessons, words, history = book.tables["lessons"], book.tables["words"], tables["history"]
+        recent = lessons[max(progress["since"] - book.learnt + book.held, 0) :]
+        history[["count", "known", "hits", "tries"]] = 0
+        for start, truth, margin, stop in recent[["start", "truth", "margin", "stop"]].tolist():
+            words[start + margin : start + stop] = 0
+            stated = words[start + truth : start + margin]
+            history["count"][stated[::2]] += stated[1::2].view("f4") > 0
+        tables["totals"]["complete"], tables["fame"][:] = len(recent), FAME * np.log1p(2 * history["count"])
         self._pack()
 
     def _pack(self) -> None:

@@ -162,8 +162,10 @@ def test_stray_labels_do_no_harm(as_fields, strays):
         [f"z{n}" for n in range(strays)],
     )
     model.add_labels(odd)
-    model.process(shaped([texts(1, seed=2)[0]._replace(truth=odd)]))
-    assert np.mean([bool(found & set(odd)) for found in tags(model, test)]) <= 0.01
+    (record,) = shaped(texts(1, seed=2))
+    model.process([record._replace(truth=odd)])
+    unrelated = [row for row in test if row.truth != record.truth]
+    assert np.mean([bool(found & set(odd)) for found in tags(model, unrelated)]) <= 0.01
     model.process(shaped(texts(100, seed=3)))
     assert f1(model, test) > 0.97
 
