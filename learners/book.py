@@ -4,7 +4,7 @@ A lesson is a stretch of 32-bit `words`: its features, its truth, and a margin f
 A feature whose value is a small count takes one word; any other takes two more, for the value.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -189,7 +189,7 @@ def replace(pages: Pages, key: int) -> int:
 
 
 @subroutine
-def read_feature(words: Array, at: int) -> tuple[int, float, int]:
+def read_feature(words: Array, at: int) -> tuple[Any, Any, int]:
     """The column and the value that start at a word, and where the next feature starts."""
     word = np.int64(words[unsigned(at)])
     if word & LARGEST_COUNT:

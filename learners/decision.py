@@ -91,8 +91,8 @@ class DecisionRule:
         if count > len(self._known):
             self._known = np.full(2 * count, UNLISTED, np.float32)
         if self.rule == PER_LABEL:
-            self.past = Histograms(
-                *self.past[:BY_LABEL], *(with_room(array, count) for array in self.past[BY_LABEL:])
+            self.past = Histograms._make(
+                [*self.past[:BY_LABEL], *(with_room(array, count) for array in self.past[BY_LABEL:])]
             )
 
     def apply(
@@ -130,7 +130,9 @@ class DecisionRule:
             stored(state, "label_cuts", "f4", count),
             stored(state, "label_rows", "i8", count),
         )
-        self.past = past if self.rule == PER_LABEL else Histograms(*past[:BY_LABEL], *self.past[BY_LABEL:])
+        self.past = (
+            past if self.rule == PER_LABEL else Histograms._make(past[:BY_LABEL] + self.past[BY_LABEL:])
+        )
         if self.rule == PRECISION and np.isnan(past.cuts[HELD]):
             past.cuts[SURE] = sure_cut(past.shared, self.level)
 

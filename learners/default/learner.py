@@ -56,10 +56,9 @@ class Isoup:
         elif not self.book.held and (batch.modes & LEARN).any():
             self.book.kinds[:] = batch.features.kinds
         if self.dense.labels:
-            features, rows = batch.features, (batch.weights, batch.modes)
-            arrays = tuple(features), tuple(batch.truth), batch.complete, self.tables.arrays["numbers"]
-            projected = _project(*arrays, self.dense.labels)
-            scores, drift = self.dense.process(DenseBatch(*projected, *rows, self.dense.extent[0]))
+            arrays = tuple(batch.features), tuple(batch.truth), batch.complete, self.tables.arrays["numbers"]
+            seen = *_project(*arrays, self.dense.labels), batch.weights, batch.modes, self.dense.extent[0]
+            scores, drift = self.dense.process(DenseBatch._make(seen))
         else:
             scores, drift = np.zeros((len(batch.modes), 0), np.float32), np.zeros(len(batch.modes), bool)
         return Outcome(self.sparse.process(batch, scores, drift), drift)

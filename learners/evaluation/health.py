@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isoup.learners.compiling import compiled
-from isoup.learners.decision import TAGGED
+from isoup.learners.decision import MAX_UNSCORED, TAGGED
 from isoup.learners.evaluation.scored import Scored
 from isoup.learners.join.steps import EARLY, ECHOING, EDITED, LABELLED, LOST, PREDICTED, REJECTED
 from isoup.learners.settings import Task
@@ -18,11 +18,12 @@ SIGNS = (
     *("records", "rejected"),
     *("lessons", "edited", "echoing", "gap"),
     *("recent_sets", "recent_labels", "usual_sets", "usual_labels"),
+    *("checked_sets", "unscored"),
     *("unlabelled", "labelled_at", "first_labelled_at", "labelled", "now", "lost", "aged"),
 )
 ANSWERS, TAGS, HITS, TRUE, RECORDS, REJECTS, LESSONS, EDITS, ECHOES, GAP = range(10)
-RECENT_SETS, RECENT_LABELS, USUAL_SETS, USUAL_LABELS = range(10, 14)
-UNLABELLED, LABELLED_AT, FIRST_LABELLED_AT, ALL_LABELLED, NOW, LOST_FOR, AGED_FOR = range(14, len(SIGNS))
+RECENT_SETS, RECENT_LABELS, USUAL_SETS, USUAL_LABELS, CHECKED_SETS, UNSCORED = range(10, 16)
+UNLABELLED, LABELLED_AT, FIRST_LABELLED_AT, ALL_LABELLED, NOW, LOST_FOR, AGED_FOR = range(16, len(SIGNS))
 
 ANSWER_FADE, RECENT_FADE, USUAL_FADE = (0.5 ** (1 / rows) for rows in (300, 50, 3000))
 FEWEST = 8  # rows, faded, on which a share is judged
@@ -37,8 +38,8 @@ def no_signs() -> NDArray[np.float64]:
 
 def watch(signs: NDArray[np.float64], rows: Scored, start: int, stop: int) -> None:
     answers = rows.answers
-    truth = answers.truth.indptr, answers.truth.values, answers.complete
-    scores = answers.scores.indptr, answers.scores.values, answers.decisions
+    truth = answers.truth.indptr, answers.truth.values, answers.complete, answers.truth.labels
+    scores = answers.scores.indptr, answers.scores.values, answers.decisions, answers.scores.labels
     _watch(signs, rows.flags[:stop], rows.times, rows.expired, scores, truth, start)
 
 
@@ -52,7 +53,7 @@ def _watch(
     truth: tuple[Any, ...],
     start: int,
 ) -> None:
-    indptr, scores, decisions = answers
+    indptr, scores, decisions, labels = answers
     for row in range(start, len(flags)):
         flag = flags[row]
         _fade_in(signs, RECORDS, RECENT_FADE, (1.0, 1.0 * (flag & REJECTED > 0)))
@@ -68,7 +69,22 @@ def _watch(
             _fade_in(signs, ANSWERS, ANSWER_FADE, (1.0, tags, hits, true))
             signs[UNLABELLED], signs[NOW] = signs[UNLABELLED] + 1, times[row]
         if flag & LABELLED:
-            _watch_lesson(signs, flag, times[row], truth[1][truth[0][row] : truth[0][row + 1]], truth[2][row])
+            shown, given = slice(indptr[row], indptr[row + 1]), slice(truth[0][row], truth[0][row + 1])
+            _watch_lesson(signs, flag, times[row], truth[1][given], truth[2][row])
+            if truth[2][row] and not flag & EDITED and indptr[row] < indptr[row + 1]:
+                _watch_unscored(signs, flag, labels[shown], scores[shown], truth[3][given], truth[1][given])
+
+
+@compiled
+def _watch_unscored(
+    signs: NDArray[np.float64], flag: int, scored: Any, scores: Any, labels: Any, truth: Any
+) -> None:
+    """True labels that had no score: the scores cannot expect those. Of a late row only the best are kept."""
+    unscored = 0.0
+    for at, label in enumerate(labels):
+        unscored += truth[at] > 0 and label not in scored
+    not_kept = 0.0 if flag & PREDICTED else signs[TRUE] / max(signs[ANSWERS], 1) - scores.sum()
+    _fade_in(signs, CHECKED_SETS, ANSWER_FADE, (1.0, min(unscored, MAX_UNSCORED) - not_kept))
 
 
 @compiled
@@ -89,7 +105,7 @@ def _watch_lesson(
 @compiled
 def _fade_in(signs: NDArray[np.float64], first: int, fade: float, values: tuple[float, ...]) -> None:
     for at, value in enumerate(values):
-        signs[first + at] = (signs[first + at] * fade if signs[first + at] > 1e-9 else 0.0) + value
+        signs[first + at] = (signs[first + at] * fade if abs(signs[first + at]) > 1e-9 else 0.0) + value
 
 
 def expected(signs: NDArray[np.float64], task: Task) -> dict[str, float] | None:
@@ -97,6 +113,7 @@ def expected(signs: NDArray[np.float64], task: Task) -> dict[str, float] | None:
     answers, tags, hits, true = signs[:4].tolist()
     if task is Task.REGRESSION or not true:
         return None
+    true += answers * max(signs[UNSCORED].item(), 0) / (signs[CHECKED_SETS].item() + FEWEST)
     rates = {"precision": hits / tags if tags else 0.0, "recall": hits / true, "f1": 2 * hits / (tags + true)}
     return rates | {"examples": round(answers)}
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from isoup.learners.compiling import subroutine
+from isoup.learners.compiling import single, subroutine
 from isoup.learners.default.sparse.candidates import (
     COSINE,
     COUNT,
@@ -48,13 +48,13 @@ EARLY_LESSONS = 30
 @subroutine
 def rivals(facts: Array, count: int) -> tuple[float, float, float, float, float]:
     """The candidates' best sum, name, description and cosine, and their mean cosine."""
-    best_sum = best_cosine = np.float32(-LARGEST_OPINION)
-    name = description = cosines = np.float32(0)
+    best_sum = best_cosine = single(-LARGEST_OPINION)
+    name = description = cosines = single(0)
     for slot in range(count):
         best_sum, best_cosine = max(best_sum, facts[SUM, slot]), max(best_cosine, facts[COSINE, slot])
         name, description = max(name, facts[NAMED, slot]), max(description, facts[DESCRIBED, slot])
         cosines += facts[COSINE, slot]
-    return best_sum, name, description, best_cosine, cosines / np.float32(count)
+    return best_sum, name, description, best_cosine, cosines / single(count)
 
 
 @subroutine

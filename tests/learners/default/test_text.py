@@ -83,7 +83,7 @@ def test_rehearsal_reaches_the_batch_solution():
     assert np.linalg.norm(found - expected) < 0.1 * np.linalg.norm(expected)
 
 
-@pytest.mark.parametrize(("labels", "max_mb"), [(8, 1.0), (3000, 6.0)])
+@pytest.mark.parametrize(("labels", "max_mb"), [(8, 1.0), (3000, 4.0)])
 def test_at_the_budget_cuts_reloads_and_questions_change_nothing(labels, max_mb):
     settings, rows = replace(SETTINGS, max_mb=max_mb), texts(3000, labels)
     whole, model, parts = taught([], labels, settings), taught([], labels, settings), []
