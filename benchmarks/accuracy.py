@@ -1,4 +1,4 @@
-"""The quality of the tree learners, prequential, with their defaults: the tables of docs/accuracy.md."""
+"""The quality of the tree learners, prequential, with their defaults: the tables of accuracy.md."""
 
 import resource
 import time

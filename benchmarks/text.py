@@ -20,9 +20,10 @@ from isoup.learners.evaluation.scored import Scored
 from isoup.learners.model import Model
 from isoup.learners.model_file import write_model
 from isoup.learners.offline import evaluate
+from isoup.learners.predicting import predict
 from isoup.learners.prequential import Prequential
 from isoup.learners.records import Record
-from isoup.learners.settings import HoldSettings, ModelSettings
+from isoup.learners.settings import ModelSettings
 from isoup.producers.generate import GeneratedStream, Shape
 
 # The rows that are used, and how many of the last of those are the test.
@@ -58,9 +59,7 @@ def saved(model: Model) -> Model:
 
 
 def ask(model: Model, records: Stream, answer: Callable[[Scored], list[Any]] = labelsets) -> list[Any]:
-    questions = [{key: value for key, value in record.items() if key != "labels"} for record in records]
-    answers = Prequential(model, HoldSettings(max_mb=0)).process((0, 0.0, each) for each in questions)
-    return [each for scored in answers for each in answer(scored)]
+    return [each for scored in predict(model, records) for each in answer(scored)]
 
 
 def f1(model: Model, test: Stream) -> float:

@@ -20,6 +20,7 @@ from isoup.learners.dense import DenseBatch
 from isoup.learners.settings import ModelSettings, Task
 from isoup.learners.storage.checks import require
 from isoup.learners.trees.description import Description
+from isoup.learners.trees.lanes import LANES
 from isoup.learners.trees.tables import Array, Tables, counter, plain, table, within
 
 FIELD_HEAD, TEXT_HEAD = 1024, 128  # the most labels of the dense models, by what the first lesson was
@@ -159,7 +160,9 @@ class Isoup:
         if self.parameters.plain:
             most, share = 2**31, FIELD_SHARE
         elif self.sparse.labels > most:
-            most, share = (most if text else FIELD_HEAD // 4), TEXT_SHARE
+            names = self.dense.extent[0] * self.dense.column_bytes(LANES)  # their words' cost, for each block
+            affordable = LANES * int(COLUMN_SHARE * self.settings.max_bytes / 2 / max(names, 1))
+            most, share = min(most if text else FIELD_HEAD // 4, affordable), TEXT_SHARE
         else:
             most = min(most, max(self.sparse.labels, FIELD_HEAD // 2))  # more than that may never stop coming
         self._start_dense(most, share)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isoup.learners.compiling import subroutine
+from isoup.learners.compiling import single, subroutine
 from isoup.learners.contract import Batch
 from isoup.learners.default.sparse.names import DESCRIPTION, NAME, Names
 from isoup.learners.default.sparse.weights import Weights, touch
-from isoup.learners.order import watch_order
+from isoup.learners.order import LESSONS, watch_order
 from isoup.learners.trees.lanes import LANES, Lanes, fill, lane, read_block, where
 from isoup.learners.trees.tables import Array, counter, plain, table, within
 
@@ -94,10 +94,12 @@ def _ranked(held: Lanes, held_at: Lanes, new: Lanes, new_at: Lanes) -> tuple[Lan
 def gather(candidates: Candidates, weights: Weights, names: Names, count: int, dense: Array) -> None:
     """`dense` has the dense models' scores."""
     facts, complete = candidates.facts, candidates.totals[0].complete
+    # The first few lessons lift their labels on every text, and would drown the names of all the others.
+    credit = single(1 / (1 + count / LANES / (candidates.order[LESSONS] ** 2 + 1e-9)))
     for slot in range(count):
         label = np.uint32(candidates.chosen[slot])
         history, shares = candidates.history[label], names.matches[label].shares
-        facts[SUM, slot], facts[COUNT, slot] = weights.sums[label], history.count
+        facts[SUM, slot], facts[COUNT, slot] = weights.sums[label] * credit, history.count
         facts[KNOWN, slot], facts[COSINE, slot] = complete + history.known, names.cosines[label]
         facts[NAMED, slot], facts[DESCRIBED, slot] = shares[NAME], shares[DESCRIPTION]
         facts[HITS, slot], facts[TRIES, slot] = history.hits, history.tries
