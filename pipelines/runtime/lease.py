@@ -87,7 +87,8 @@ class Lease(threading.Thread):
                     self.inboxes = {}
                     return
                 was_full = intake.urgent
-                batch = intake.take(self._step_messages) if intake.waiting else None
+                count = min(self._step_messages, self.task.step_limit)
+                batch = intake.take(count) if intake.waiting else None
                 if batch and batch.messages:
                     not_before = 0.0 if intake.waiting else time.monotonic() + self.terms.interval
             if was_full:
@@ -95,7 +96,7 @@ class Lease(threading.Thread):
             self._step(batch)
             if batch and batch.messages:
                 affordable = len(batch.messages) * STEP_SECONDS / max(self.task.busy_seconds, 1e-6)
-                self._step_messages = int(max(min(affordable, 8 * self._step_messages, 1e6), 1))
+                self._step_messages = int(max(min(affordable, 8 * count), 1))
 
     def _step(self, batch: Any) -> None:
         """A postponed one has committed nothing, so it is tried again for as long as the lease lasts."""

@@ -27,6 +27,8 @@ from isoup.pipelines.stages.learn import Learn
 
 PREVIEW_SECONDS = 3
 LESSON_SECONDS = 0.5  # between an idle task's looks at the shared lessons
+YOUNG_OFFSETS = 1000
+MAX_STEP = 1_000_000
 SNAPSHOT_AGE_SECONDS = 300  # retention must not delete the input that a replay needs
 SNAPSHOT_BYTES_A_SECOND = 100e6  # a rough cost, to weigh against that of a replay
 REPLAY_SECONDS = (1.0, 4.0)  # a snapshot is due when a replay costs 20 times as much, within these bounds
@@ -72,6 +74,12 @@ class Task:
             now + LESSON_SECONDS if self.progress.lessons else math.inf,
         )
         return None if due == math.inf else max(due - now, 0.0)
+
+    @property
+    def step_limit(self) -> int:
+        """Of messages. A young model gains most from the others' lessons, so it takes them often."""
+        young = self.progress.lessons and self.progress.offset < YOUNG_OFFSETS
+        return max(self.progress.offset // 8, 4) if young else MAX_STEP
 
     def intake(self, size: int) -> OnePartition:
         return OnePartition((self.agent.source, self.partition), self.progress.offset, size)
@@ -147,8 +155,8 @@ class Task:
         batch = batch or Batch((), before.offset, before.offset)
         if batch.start != before.offset:
             raise Interrupted(f"got a batch from offset {batch.start} at offset {before.offset}")
-        shared = self._shared()
         with self.turn, nullcontext() if self.stage.parallel else interpreter(self.busy_seconds):
+            shared = self._shared()  # only now: more may have come during the wait for the turn
             outputs = self._process(
                 [each for part in shared.values() for each in part.messages], batch.messages
             )

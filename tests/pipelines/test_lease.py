@@ -15,7 +15,7 @@ PLACE = ("topic", 0)
 class HeldTask:
     """Notes its batches, and stays in a step while `gate` is closed."""
 
-    name, idle_seconds = "held", None
+    name, idle_seconds, step_limit = "held", None, 1000
 
     def __init__(self, seconds_a_message=0.0):
         self.offsets = {PLACE: 0}

@@ -14,7 +14,7 @@ from isoup.pipelines.runtime.progress import Position, Routing, last_routing, pr
 from isoup.pipelines.runtime.routing.merge import Merge, Merged
 from isoup.pipelines.runtime.routing.migration import Writers, old_positions
 from isoup.pipelines.runtime.routing.options import check_options, differences, options_of
-from isoup.pipelines.runtime.task import interpreter
+from isoup.pipelines.runtime.task import MAX_STEP, interpreter
 from isoup.pipelines.stages.contract import Output
 from isoup.pipelines.stages.route import Route, RouteLabels
 
@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 class RouteTask:
     partition = 0  # of its state topic
     idle_seconds = None  # nothing is ever due without input
+    step_limit = MAX_STEP
 
     def __init__(
         self, agent: RouteAgent, reader: Reader, turn: AbstractContextManager, writers: Writers
