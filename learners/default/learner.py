@@ -5,6 +5,7 @@ models blend their own opinions with that of the dense ones. A stream of fields 
 would gain little, never wakes them.
 """
 
+from math import ceil
 from typing import Any, ClassVar
 
 import numpy as np
@@ -29,7 +30,7 @@ LARGEST_STEP = 64  # more labels than this at once are likely strays, and end th
 FIELD_SHARE, TEXT_SHARE = 0.7, 0.2  # of the budget, for the dense models
 
 TABLES = {
-    "plan": table("one", labels=counter(), most=counter(), share=within("f8", 0, 1)),
+    "plan": table("one", labels=counter(), most=counter(), spared=counter(), share=within("f8", 0, 1)),
     "numbers": plain(within("i4", -1), "columns"),  # a column's among the dense models', or -1
 }
 
@@ -74,8 +75,9 @@ class Isoup:
         self.book.drop_oldest(self.book.held)
 
     def column_bytes(self, labels: int) -> int:
-        """Of a field or a word. Any other column costs `term_bytes`."""
-        return self.term_bytes + self.dense.column_bytes(self.dense.labels)
+        """Of a field or a word, on average when they fill their room. Any other costs `term_bytes`."""
+        dense, spared = self.dense.column_bytes(self.dense.labels), int(self.tables["plan"]["spared"][0])
+        return self.term_bytes + ceil(dense / (1 + spared * dense / (COLUMN_SHARE * self.settings.max_bytes)))
 
     def keep_columns(self, kept: NDArray[np.int32]) -> None:
         kept = kept[kept < self.extent[0]]
@@ -106,7 +108,7 @@ class Isoup:
             self._adopt(state)
             return
         self.tables.load(part("head", state))
-        labels, _, share = self.tables["plan"].item()
+        labels, *_, share = self.tables["plan"].item()
         self.dense = DenseModels(self.parameters, self.settings, share or FIELD_SHARE)
         self.dense.load(state)
         self.book.load(part("book", state))
@@ -145,7 +147,7 @@ class Isoup:
         self.book.add_columns(np.full(columns, FIELD, np.uint8))  # until the next lesson tells their kinds
         self.sparse.add_columns(columns)
         self.sparse.add_labels(labels)
-        self.tables["plan"][0] = labels, max(labels, FIELD_HEAD), share
+        self.tables["plan"][0] = labels, max(labels, FIELD_HEAD), 0, share
         self.book.tables["counts"]["learnt"] = tables["census"]["rows"]
         self._share_budget()
 
@@ -157,19 +159,23 @@ class Isoup:
         kinds = features.kinds[features.indices[slice(*features.indptr[lessons[0] :][:2])]]
         text = not len(kinds) or (kinds != FIELD).any()
         most, share = (TEXT_HEAD, TEXT_SHARE) if text else (FIELD_HEAD, FIELD_SHARE)
+        if not text:  # so far, all words are those of the labels' names, which the dense models can spare
+            fields = self.book.kinds == FIELD
+            self.tables["numbers"][:] = np.where(fields, np.cumsum(fields) - 1, -1)
+            self.tables["plan"]["spared"] = np.count_nonzero(self.book.kinds == WORD)
         if self.parameters.plain:
             most, share = 2**31, FIELD_SHARE
         elif self.sparse.labels > most:
             names = self.dense.extent[0] * self.dense.column_bytes(LANES)  # their words' cost, for each block
             affordable = LANES * int(COLUMN_SHARE * self.settings.max_bytes / 2 / max(names, 1))
-            most, share = min(most if text else FIELD_HEAD // 4, affordable), TEXT_SHARE
+            most, share = (min(most, affordable) if text else FIELD_HEAD // 4), TEXT_SHARE
         else:
             most = min(most, max(self.sparse.labels, FIELD_HEAD // 2))  # more than that may never stop coming
         self._start_dense(most, share)
 
     def _start_dense(self, most: int, share: float) -> None:
-        columns, self.dense = self.dense.extent[0], DenseModels(self.parameters, self.settings, share)
-        self.dense._add_columns(columns)
+        self.dense = DenseModels(self.parameters, self.settings, share)
+        self.dense._add_columns(int(np.count_nonzero(self.tables["numbers"] >= 0)))
         self.dense._add_labels(min(self.sparse.labels, most))
         self.tables["plan"][["most", "share"]] = most, share
         self._share_budget()

@@ -208,3 +208,10 @@ def test_scores_are_probabilities():
     noisy = [row._replace(truth=row.truth if random.random() < 0.7 else []) for row in texts(4000)]
     scores = run(taught(noisy[:3000]), questions(noisy[3000:]))
     assert_allclose([scores.max(1).mean(), scores.sum(1).mean()], 0.7, atol=0.05)
+
+
+def test_the_words_of_label_names_take_no_room_from_fields():
+    """With 320 labels a field costs 6 kB: 400 of them fit in 4 MB, but not 320 words besides."""
+    rows = [Row({f"f{number}": 1}, ["q0"]) for number in range(400)]
+    vocabulary = taught(rows, 320, replace(SETTINGS, max_mb=8.0)).featuriser.vocabulary
+    assert all(f"f{number}" in vocabulary for number in range(400))
