@@ -16,6 +16,8 @@ own = {
     "reading": [],
     "commands": [],
     "worker": ["--peer-python", arguments.peer_python] if arguments.peer_python else [],
+    "scaling": [],
+    "inputs": [],
     "latency": [],
     "recovery": [],
     "shapes": [],
