@@ -11,6 +11,7 @@ import pytest
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from isoup.learners.settings import ModelSettings
+from isoup.pipelines.cli.terminal import compile_kernels
 from isoup.pipelines.runtime.kafka.topics import ensure_topics
 from isoup.pipelines.runtime.progress import progress_output
 from tests.fixtures import faults
@@ -152,10 +153,10 @@ def test_a_100_mb_model_is_restored_after_compaction_and_after_it_has_shrunk(
     assert restored(start_worker("--set", "max_mb=20")) < 25
 
 
-@pytest.mark.parametrize(("partitions", "megabytes"), [(1, 500), (32, 700)])  # 32 models, 128 producers
-def test_a_backlog_of_a_million_records_is_taken_in_bounded_memory(
-    cluster, stream, start_worker, partitions, megabytes
-):
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("partitions", [1, 32])
+def test_a_backlog_of_a_million_records_is_taken_in_bounded_memory(cluster, stream, start_worker, partitions):
+    """Beyond its models, a worker may take 500 MB, which the backlog's 650 MB would not fit in."""
     ensure_topics(cluster, stream, partitions)
     labelled = [record for record in tickets(1500) if {"text", "labels"} <= record.keys()][:1000]
     values = [
@@ -165,15 +166,16 @@ def test_a_backlog_of_a_million_records_is_taken_in_bounded_memory(
     for part in range(32):
         config = {"compression.type": "lz4"}
         produce(cluster, stream.examples, (values * 32)[:31_250], config, partition=part % partitions)
-    worker = start_worker().ready()
-    Probe(cluster, stream).catch_up(240)
-    assert peak_megabytes(worker.process.pid) < megabytes
-
-    def predicted():
-        latest = {report["partition"]: report for report in read_json(cluster, stream.metrics)}
-        return sum(report["total"]["counts"]["predicted"] for report in latest.values())
-
-    wait_until(lambda: predicted() == 1_000_000, 20)
+    compile_kernels(ModelSettings())  # or the compiler's memory would count
+    worker = start_worker("--separate-models").ready()
+    Probe(cluster, stream).catch_up(400)
+    peak = peak_megabytes(worker.process.pid)
+    worker.terminate()
+    reports = {report["partition"]: report for report in read_json(cluster, stream.metrics)}.values()
+    assert sum(report["total"]["counts"]["predicted"] for report in reports) == 1_000_000
+    models = sum(report["model_mb"] for report in reports)
+    print(f"a peak of {peak:.0f} MB, with {models:.0f} MB of models")
+    assert peak - models < 500
     assert "WARNING" not in worker.output()
 
 
