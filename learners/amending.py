@@ -1,6 +1,7 @@
 """Taking mistakes back: erase records, undo the lessons of a span of time, rename and retire labels."""
 
 import math
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from isoup.learners import sparse
 from isoup.learners.contract import SCORE, Batch, Features
 from isoup.learners.decision import no_traffic
 from isoup.learners.join.steps import key_of
-from isoup.learners.label_table import RETIRED
+from isoup.learners.label_table import RETIRED, TooManyLabelsError
 from isoup.learners.model import Model
 from isoup.learners.records import Amendment
 
@@ -55,7 +56,9 @@ def effect(model: Model, amendment: Amendment) -> Effect | None:
 
 def amend(model: Model, amendment: Amendment) -> None:
     for old, new in amendment.get("rename", {}).items():
-        model.labels.rename(old, new)
+        with suppress(TooManyLabelsError):  # then it has neither label, and no room to learn them
+            model.labels.rename(old, new)
+            model.labels.declare({new} & model.labels.numbers.keys())  # so that no undo forgets its old name
     for name in amendment.get("retire", ()):
         model.labels.retire(name)
     if effect(model, amendment):

@@ -12,6 +12,7 @@ from isoup.learners.model import Model
 from isoup.learners.rows import Row
 
 MAX_TRIED = 150  # words, and as many fields
+MAX_COPIED = 10_000_000  # characters, so fewer are tried of a huge record
 MAX_REASONS = 5
 WEAKEST = 0.1  # of the strongest reason
 NO_LETTERS = f"\\s\\0-/:-@[-^`{{-\xbf\u2000-\u206f\u3000-\u303f\uff00-\uff0f{UNSPACED_LETTERS}"
@@ -39,8 +40,8 @@ def reasons(model: Model, row: Row) -> dict[str, list[str]]:
 
 def without_each(row: Row) -> dict[str, Row]:
     """By the word or field that is left out. A number is made missing, since zero is a value too."""
-    rows = {}
-    for name, value in [*row.features.items()][:MAX_TRIED]:
+    rows, tried = {}, min(MAX_TRIED, MAX_COPIED // (len(row.text) + 20 * len(row.features) + 1))
+    for name, value in [*row.features.items()][:tried]:
         others = {other: each for other, each in row.features.items() if other != name}
         if isinstance(value, str):
             rows[f"{name}={value}"] = row._replace(features=others)
@@ -48,7 +49,7 @@ def without_each(row: Row) -> dict[str, Row]:
             rows[name] = row._replace(features=others if value == 1 else others | {name: None})
     pieces = WORDS.split(without_markup(row.text))
     lowered = [piece.lower() for piece in pieces]
-    for word in [*dict.fromkeys(lowered[1::2])][:MAX_TRIED]:
+    for word in [*dict.fromkeys(lowered[1::2])][:tried]:
         rows[word] = row._replace(
             text="".join([" " if a == word else b for a, b in zip(lowered, pieces, strict=True)])
         )

@@ -45,6 +45,11 @@ class LabelTable:
     def __len__(self) -> int:
         return len(self.names)
 
+    @property
+    def amended(self) -> bool:
+        """Whether any name or place now stands for another."""
+        return len(self.numbers) != len(self.names) or bool(self.merged)
+
     def new(self, names: Iterable[str]) -> list[str]:
         """Those of `names` that it lacks. Refuses more than it has room for."""
         new = [name for name in dict.fromkeys(names) if name not in self.numbers]
@@ -135,7 +140,7 @@ class LabelTable:
         """By number, and whether each row is complete. Every place that counts for a label is taught it."""
         complete = [type(truth) is list or getattr(truth, "complete", False) for truth in truths]
         given: list[Any] = [truth or () for truth in truths]
-        if len(self.numbers) != len(self.names) or self.merged:
+        if self.amended:
             given = [*map(self._by_place, given)]
             labels = np.fromiter(chain.from_iterable(given), np.int32)
         else:

@@ -114,7 +114,11 @@ class Model:
         )
 
     def _answer(self, rows: Sequence[Row], traffic: NDArray[np.float64] | None) -> Answers:
-        first = None if self.taught else next((at for at, row in enumerate(rows) if row.mode & LEARN), None)
+        first = (
+            None
+            if self.taught
+            else next((at for at, row in enumerate(rows) if row.mode & LEARN and row.weight), None)
+        )
         batch = self.batch(rows if first is None else rows[: first + 1])
         answers = self.answer(batch, rows[: len(batch.modes)], traffic)
         self.make_room()
@@ -127,7 +131,7 @@ class Model:
         started = self.clock()
         scores, drift = self.run_learner(batch, rows)
         self.seconds += self.clock() - started
-        if not self.taught and batch.labels and (batch.modes & LEARN).any():
+        if not self.taught and batch.labels and batch.weights[batch.modes & LEARN > 0].any():
             self.taught = True
             self.share_budget()  # the first lesson may settle what a column costs
 

@@ -84,7 +84,6 @@ class Prequential:
         self._note(offset, time, AMENDED if "amend" in record else FLUSH)
 
     def _amend(self, amendment: Amendment, time: float) -> None:
-        self.model.labels.new(amendment.get("rename", {}).values())
         if self.taught is not None:  # another partition may already have shared lessons that came after it
             amendment = {"undo_to": time} | amendment
         amend(self.model, amendment)

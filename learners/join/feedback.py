@@ -1,8 +1,10 @@
 """What people have said of an example's labels, and the truth that is learnt from it."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import orjson
 
 from isoup.learners.records import Edit, Record, Truth, truth_of
 
@@ -27,6 +29,37 @@ def revised(earlier: Record, record: Record, shown: Labelset) -> Record:
     if isinstance(labels, list) or record.get("reviewed"):
         return {"labels": [name for name, state in states.items() if state]}
     return {"labels": states} if labels else as_edit(states)
+
+
+def renamed(record: Record, current: Callable[[str], str]) -> Record:
+    """With its labels as they are called now, and without retired ones."""
+    changed: Any = dict(record)
+    for field in changed.keys() & {"labels", "add", "remove"}:
+        if isinstance(said := changed[field], list):
+            changed[field] = [*dict.fromkeys(filter(None, map(current, said)))]
+        else:
+            changed[field] = {current(name): state for name, state in said.items() if current(name)} or said
+    return changed
+
+
+class History(NamedTuple):
+    """What a settled example keeps of its feedback."""
+
+    learnt: Record
+    before: Record  # what that replaced, for an undo
+    ignored: Record  # an echo, or what was undone; the same again is a repeat
+
+    @classmethod
+    def of(cls, stored: bytes) -> "History":
+        learnt = orjson.loads(stored or b"{}")
+        return cls(learnt, learnt.pop("before", {}), learnt.pop("ignored", {}))
+
+    def stored(self) -> bytes:
+        others = {name: getattr(self, name) for name in self._fields[1:] if getattr(self, name)}
+        return orjson.dumps({**self.learnt, **others})
+
+    def undone(self) -> "History":
+        return History(self.before, {}, self.learnt) if self.learnt else self
 
 
 def as_edit(states: dict[str, bool]) -> Record:

@@ -12,7 +12,7 @@ from isoup.learners.contract import FOLLOWS, LEARN, ONE_SIDED, REPLACES, SCORE, 
 from isoup.learners.decision import SUGGESTED, TAGGED
 from isoup.learners.join import feedback, held
 from isoup.learners.join.examples import Examples, digest_of
-from isoup.learners.join.feedback import Labelset
+from isoup.learners.join.feedback import History, Labelset
 from isoup.learners.join.held import SETTLED, STAMP, WAITING, Entry, Held
 from isoup.learners.join.steps import (
     CORRECTED,
@@ -46,7 +46,7 @@ from isoup.learners.settings import HoldSettings
 
 # None asks for the rows so far to be `answered` before the join goes on.
 Steps = Iterable[Step | None]
-NOTHING = Labelset()
+NOTHING, NO_HISTORY = Labelset(), History({}, {}, {})
 EVERY_SCORE = 2**16
 MAX_EARLY = 100  # edits that wait for one example
 
@@ -93,9 +93,10 @@ class Join:
         if not (says or entry):
             return [self._question(key, record, Entry(WAITING, time))]
         said = (orjson.loads(entry.feedback) if entry else []) + [record] * says_something(record)
-        return (
-            self._labelled(key, record, said) if said else [self._question(key, record, Entry(WAITING, time))]
-        )
+        return self._labelled(key, record, said, entry.time if entry and not says else time)
+
+    def _current(self, record: Record) -> Record:
+        return feedback.renamed(record, self.labels.current) if self.labels.amended else record
 
     def _knows(self, names: Iterable[str]) -> bool:
         return all(map(self.labels.numbers.__contains__, names))
@@ -117,30 +118,35 @@ class Join:
 
     def _early(self, key: int, record: Record, entry: Entry | None) -> Step:
         """Labels before their example."""
+        if entry and record.get("cleared"):
+            record = record | {"labels": []}
         if not says_something(record):
             return self._step(record["id"], 0)
         earlier = orjson.loads(entry.feedback)[1 - MAX_EARLY :] if entry and is_edit(record) else []
         self.held.put(key, Entry(held.EARLY, self._time, feedback=orjson.dumps([*earlier, record])))
         return self._step(record["id"], EARLY)
 
-    def _labelled(self, key: int, record: Record, said: list[Record]) -> Iterator[Step | None]:
+    def _labelled(
+        self, key: int, record: Record, said: list[Record], said_at: float
+    ) -> Iterator[Step | None]:
         """A new example, and what has been said of its labels: before it, or in the record itself."""
         last, truth = said[-1], truth_of(said[-1])
         hold = said[0] is not record or record.get("hold") or is_edit(record)
         if truth is not None and self._knows(truth):
-            yield self._at_once(key, last | record, truth, last if hold else None)
+            step = self._at_once(key, last | record, truth, last if hold else None)
+            yield step._replace(row=step.row and step.row._replace(time=said_at))
             return
         yield self._question(key, record, None)  # new labels must not show in its answer
         yield None
         (shown,) = self._answers.shown([len(self._answers.drift) - 1], EVERY_SCORE)
         given: Record = {}
         for each in said:
-            given = feedback.revised(given, each, self._labelset(shown))
+            given = feedback.revised(given, self._current(each), self._labelset(shown))
         entry = Entry(
             SETTLED, self._time, with_content=last is record, feedback=orjson.dumps(given), shown=shown
         )
         try:
-            row = self._lesson(key, last | record, given, shown)
+            row = self._lesson(key, last | record, given, shown)._replace(time=said_at)
         except TooManyLabelsError:  # the room went while they waited, which is no fault of the example
             entry, row = Entry(WAITING, self._time, shown=shown), None
             self.held.lost += 1
@@ -174,7 +180,8 @@ class Join:
 
     def _again(self, key: int, record: Record, entry: Entry) -> Iterator[Step | None]:
         """More about a held example: a newer version, its labels, a correction or a repeat."""
-        earlier: Record = orjson.loads(entry.feedback) if entry.feedback else {}
+        past = History.of(entry.feedback) if entry.feedback else NO_HISTORY
+        earlier = self._current(past.learnt)
         content, says = has_content(record), says_something(record)
         # An empty list in a ticket whose labels come by another way says nothing of them.
         if (
@@ -195,8 +202,12 @@ class Join:
                 newest = self.held.find(key) or entry
         if says:
             given = feedback.revised(
-                earlier, record, self._labelset(entry.shown) if is_edit(record) else NOTHING
+                earlier, self._current(record), self._labelset(entry.shown) if is_edit(record) else NOTHING
             )
+            known = [earlier] if record.get("reviewed") else [earlier, self._current(past.ignored)]
+            if entry.feedback and any(feedback.same(each, given) for each in known):
+                yield self._step(record["id"], REPEATED)
+                return
             if not self._knows(names_in(given)):
                 yield None
             yield self._label(key, record, given, earlier, entry, newest)
@@ -208,10 +219,9 @@ class Join:
     ) -> Step:
         """The labels were `given` for what `entry` shows, which a new version of the example has made old."""
         id, content, delay = record["id"], has_content(record), max(self._time - entry.time, 0.0)
-        if earlier and feedback.same(earlier, given):
-            return self._step(id, REPEATED)
-        if not (earlier or record.get("reviewed") or self._believes(key, given, entry)):
-            row = Row({}, given["labels"], 0.0, 0, shown=entry.shown)
+        corrects, history = bool(entry.feedback), History(given, earlier, {})
+        if not (corrects or record.get("reviewed") or self._believes(key, given, entry)):
+            row, history = Row({}, given["labels"], 0.0, 0, shown=entry.shown), History({}, {}, given)
         elif example := record if content else self.examples.of(entry, id):
             row = self._lesson(key, example | record, given, entry.shown)
         else:
@@ -219,11 +229,11 @@ class Join:
             self.held.lost += 1
             return self._step(id, 0)
         newest.shelf, newest.time, newest.with_content = SETTLED, self._time, content
-        newest.feedback = orjson.dumps(given)
+        newest.feedback = history.stored() if history.before or history.ignored else orjson.dumps(given)
         if content:  # this version will stay longer in the input
             self.examples.locate(newest, record, self._offset)
         self.held.put(key, newest)
-        if earlier:
+        if corrects:
             return self._step(id, CORRECTED, row._replace(mode=row.mode | REPLACES, shown=b""))
         return self._step(id, LABELLED | LATE, row, delay)
 
@@ -281,14 +291,16 @@ class Join:
         self._follows, self._asked = 0, 0
 
     def amend(self, amendment: Amendment) -> None:
-        """Settled labels stay, so that a ticket sent again with undone labels is a mere repeat."""
+        """A ticket that is sent again with the labels that were undone is a mere repeat."""
         for id in amendment.get("erase", ()):
             self.held.remove(key_of(id))
         first, last = amendment.get("undo_from", math.inf), amendment.get("undo_to", math.inf)
-        for key in [
-            key for key, data in self.held.early.items() if first <= STAMP.unpack_from(data)[0] <= last
-        ]:
-            self.held.remove(key)
+        for shelf in (self.held.early, self.held.settled) if "undo_from" in amendment else ():
+            for key in [key for key, data in shelf.items() if first <= STAMP.unpack_from(data)[0] <= last]:
+                if (entry := self.held.find(key)) and entry.shelf == SETTLED:
+                    self.held.put(key, replace(entry, feedback=History.of(entry.feedback).undone().stored()))
+                else:
+                    self.held.remove(key)
         self.interrupt()
 
     def state(self) -> State:

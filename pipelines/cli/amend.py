@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
@@ -113,7 +113,7 @@ def amend_stream(
     yes: bool,
     accept_loss: bool,
 ) -> None:
-    from isoup.pipelines.runtime.amendments import lagging, remaining_copies, send
+    from isoup.pipelines.runtime.amendments import lagging, remaining_copies, send, unrouted
     from isoup.pipelines.runtime.export import read_model_from_stream
     from isoup.pipelines.runtime.kafka.topics import Stream
     from isoup.pipelines.runtime.reader import KafkaReader
@@ -124,14 +124,22 @@ def amend_stream(
         others = range(1, reader.identify(stream.examples).partitions)
         models = (read_model_from_stream(cluster, stream, partition, settings) for partition in others)
         review(chain([first], models), amendment, yes, accept_loss)
-        impatient = time.monotonic() + PATIENCE_SECONDS
-        for partitions in lagging(reader, stream, send(cluster, reader, stream, amendment)):
-            if time.monotonic() > impatient:
-                impatient = math.inf
-                say(f"Sent. Waiting for a worker of partitions {partitions}; Ctrl-C does not take it back.")
+        for topic in impatiently(unrouted(reader, stream)):
+            say(f"Waiting for a worker to read {topic} first; nothing is sent yet.")
+        for partitions in impatiently(lagging(reader, stream, send(cluster, reader, stream, amendment))):
+            say(f"Sent. Waiting for a worker of partitions {partitions}; Ctrl-C does not take it back.")
         say(f"Amended stream {name}.")
         for place in remaining_copies(reader, stream) if amendment["erase"] else ():
             print(f"Copies may remain in {place}.")
+
+
+def impatiently(waits: Iterable[Any]) -> Iterator[Any]:
+    """Goes through them all, and gives the first that comes after a long time."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    for wait in waits:
+        if time.monotonic() > deadline:
+            deadline = math.inf
+            yield wait
 
 
 def review(models: Iterable["Model"], amendment: Amendment, yes: bool, accept_loss: bool) -> None:

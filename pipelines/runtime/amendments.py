@@ -9,9 +9,9 @@ from isoup.learners.errors import UserError
 from isoup.learners.records import Amendment
 from isoup.pipelines.runtime.kafka.admin import topic_configs
 from isoup.pipelines.runtime.kafka.cluster import Cluster
-from isoup.pipelines.runtime.kafka.topics import DAY, Stream, plan_topics
-from isoup.pipelines.runtime.log import Interrupted
-from isoup.pipelines.runtime.progress import last_progress
+from isoup.pipelines.runtime.kafka.topics import DAY, ROUTE, Stream, plan_topics
+from isoup.pipelines.runtime.log import Interrupted, MissingTopic
+from isoup.pipelines.runtime.progress import last_progress, last_routing
 from isoup.pipelines.runtime.reader import KafkaReader
 from isoup.pipelines.runtime.writer import KafkaWriter
 from isoup.pipelines.stages.contract import Output
@@ -40,6 +40,22 @@ def send(cluster: Cluster, reader: KafkaReader, stream: Stream, amendment: Amend
             f"the amendment reached all partitions or none; it is safe to repeat: {error}"
         ) from None
     return dict(reader.ends(stream.examples, partitions, committed=False))
+
+
+def unrouted(reader: KafkaReader, stream: Stream) -> Iterator[str]:
+    """Again and again, a topic of the user's whose present records an amendment would overtake."""
+    try:
+        routing = last_routing(reader, stream.state(ROUTE), committed=True)
+    except MissingTopic:
+        return
+    for role, position in routing.positions.items() if routing else ():
+        ends = reader.ends(position.topic, range(reader.identify(position.topic).partitions), committed=True)
+        while routing and any(
+            end > (routing.positions[role].offset(each) or 0) for each, end in ends.items()
+        ):
+            yield position.topic
+            time.sleep(POLL_SECONDS)
+            routing = last_routing(reader, stream.state(ROUTE), committed=True)
 
 
 def lagging(reader: KafkaReader, stream: Stream, offsets: dict[int, int]) -> Iterator[list[int]]:

@@ -107,3 +107,30 @@ def test_past_the_budget_the_lessons_that_were_answered_worst_are_shared():
     lessons = shared_by(sharing().send(*tickets(1000), *odd), partitions=20)
     assert BURST / 20 <= len(lessons) < 150
     assert sum("strange" in orjson.loads(lesson)[6] for lesson in lessons) == 10
+
+
+def last_lesson(stream):
+    model = stream.prequential.model
+    truth = model.learner.book.lessons().truth
+    return sorted(model.labels.name_of(label) for label in truth.labels[truth.indptr[-2] :])
+
+
+def test_an_edit_after_an_undo_builds_on_what_came_back_and_the_undone_labels_are_a_repeat():
+    stream = taught().send(ticket("1"), tags("1", "login")).send(tags("1", "junk"), time=100)
+    stream.send({"amend": {"undo_from": 50}}, tags("1", "junk"), {"id": "1", "add": ["crash"]}, time=200)
+    assert (last_lesson(stream), stream.counts["repeated"]) == (["crash", "login"], 1)
+
+
+def test_an_edit_finds_a_label_by_its_old_name_or_its_new_one():
+    stream = taught().send(ticket("1"), tags("1", "login", "crash"), ticket("2", text="locked token"))
+    stream.send({"amend": {"rename": {"login": "access"}}}, {"id": "1", "remove": ["access"]})
+    assert last_lesson(stream) == ["crash"]
+    assert last_lesson(stream.send({"id": "2", "remove": ["login"], "reviewed": True})) == []
+
+
+def test_an_undo_goes_by_the_time_of_an_early_label_and_keeps_a_rename():
+    stream = taught().send(tags("1", "odd"), time=100).send(ticket("1"), time=300)
+    stream.send({"amend": {"rename": {"odd": "even"}}})
+    undo = {"undo_from": 50, "undo_to": 150}
+    assert effect(stream.prequential.model, undo).removed == 1
+    assert last_lesson(stream.send({"amend": undo}, ticket("2", "odd"))) == ["even"]

@@ -141,3 +141,15 @@ def test_the_expected_f1_and_a_precision_rule_hold(desk_rows):
 def test_an_undo_brings_back_the_f1_from_before_a_mistake(desk_rows):
     before, wrecked, undone = feedback.undo(desk_rows[0])
     assert wrecked < before - 0.1 and undone == pytest.approx(before, abs=0.015)
+
+
+def test_a_reviewed_labelset_is_learnt_though_its_echo_was_not(monkeypatch):
+    stream = taught().send(ticket("1"))
+    monkeypatch.setattr("isoup.learners.join.trust.Trust.believes", lambda *_: False)
+    assert stream.send(tags("1", "x"), tags("1", "x")).learnt == taught().learnt
+    assert stream.send({"id": "1", "reviewed": True}).learnt != taught().learnt
+
+
+def test_early_labels_can_be_cleared():
+    cleared = taught().send(tags("1", "y"), {"id": "1", "cleared": True}, ticket("1"))
+    assert cleared.learnt == taught().send(ticket("1") | {"labels": []}).learnt

@@ -3,12 +3,13 @@
 import signal
 import subprocess
 import sys
+import time
 
 import orjson
 import pytest
 
 from tests.fixtures.driver import tickets
-from tests.fixtures.kafka import produce, read_json
+from tests.fixtures.kafka import create_topic, produce, read_json
 from tests.fixtures.streams import Stream
 
 SECRET = {"id": "s", "text": "zebrafish token", "labels": ["login"]}
@@ -95,3 +96,22 @@ def test_kill_9_in_an_amendment_changes_nothing_in_the_outputs(
     answers = [each for each in read_json(cluster, stream.predictions, 252) if each["partition"] == 1]
     undisturbed = Stream().send(*before, {"amend": {"erase": ["s"], "rename": {"crash": "bug"}}}, *after)
     assert [(each["id"], each["scores"]) for each in answers] == [each[:2] for each in undisturbed.answers]
+
+
+@pytest.mark.kafka
+def test_an_erasure_waits_for_the_records_that_are_still_in_the_users_topic(
+    cluster, stream, start_worker, isoup, tmp_path
+):
+    topic, place = f"{stream.name}-tickets", ["--stream", stream.name, "--brokers", cluster.brokers]
+    create_topic(cluster, topic, 2)
+    start_worker("--input-topic", topic).ready().terminate()
+    produce(cluster, topic, [*tickets(50), SECRET])
+    with subprocess.Popen(
+        [sys.executable, "-m", "isoup", "amend", *place, "--erase", "s", "--yes"], stdout=subprocess.PIPE
+    ) as amending:
+        time.sleep(4)
+        start_worker("--input-topic", topic).ready()
+        amending.communicate(timeout=60)
+    read_json(cluster, stream.labelsets, 51)
+    isoup("model", "export", *place, "-o", tmp_path / "model")
+    assert amending.returncode == 0 and b"zebrafish" not in (tmp_path / "model").read_bytes()
