@@ -25,7 +25,7 @@ from isoup.producers.record import BadRecord, parse
 TIME = "isoup-time"
 REJECTED = "isoup-rejected"
 MAX_TIME = 2**53
-RECENT_BYTES = 8 << 20  # of input, kept so that labels which come soon need no fetch
+RECENT_BYTES = 8 << 20  # of a stream's input, kept so that labels which come soon need no fetch
 
 ADVICE = "For records in your own JSON, keep them in your topic and pass --input-topic and the field options."
 
@@ -78,7 +78,7 @@ class Learn(Stage):
                 self.topics.lessons, [(None, lines) for lines in chunked(self.outbox.lessons(taught))]
             )
             taught.clear()
-        self.recent.trim(RECENT_BYTES if join.held.waiting else 0)
+        self.recent.trim(RECENT_BYTES // self.settings.partitions if join.held.waiting else 0)
         self.seconds += time.thread_time() - started
         self.parallel = self.learner_seconds > self.seconds / 2
         self.watch.note(len(messages), [reasons[offset] for offset in reasons.keys() - forwarded.keys()])
