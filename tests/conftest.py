@@ -1,6 +1,7 @@
 """Fixtures for every test. Kafka's are in `tests/fixtures/kafka.py`."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,9 @@ DATA = Path(os.environ.get("ISOUP_TEST_DATA", ROOT.parent / "shared" / "data"))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+# A background job ignores Ctrl-C, and so would the processes that tests stop with it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 pytest.register_assert_rewrite("tests.fixtures")
 pytest_plugins = [f"tests.fixtures.{path.stem}" for path in sorted(ROOT.glob("tests/fixtures/*.py"))]

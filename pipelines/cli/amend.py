@@ -88,6 +88,7 @@ def amend(
     """Erase records, undo a span of lessons, or rename, merge and retire labels."""
     from isoup.learners import amending
     from isoup.learners.model_file import write_model
+    from isoup.pipelines.runtime.log import Interrupted
 
     amendment = changes.amendment()
     if path:
@@ -100,7 +101,10 @@ def amend(
             + " Earlier copies of the file still hold what was erased." * bool(changes.erase)
         )
     elif name:
-        amend_stream(kafka, name, own_settings(learner, assignments), amendment, yes, accept_loss)
+        try:
+            amend_stream(kafka, name, own_settings(learner, assignments), amendment, yes, accept_loss)
+        except Interrupted as error:
+            raise UserError(f"{error}; it is safe to repeat the command") from None
     else:
         raise UserError("give a MODEL file or --stream")
 

@@ -45,9 +45,10 @@ def send(cluster: Cluster, reader: KafkaReader, stream: Stream, amendment: Amend
 def unrouted(reader: KafkaReader, stream: Stream) -> Iterator[str]:
     """Again and again, a topic of the user's whose present records an amendment would overtake."""
     try:
-        routing = last_routing(reader, stream.state(ROUTE), committed=True)
+        reader.identify(stream.state(ROUTE))
     except MissingTopic:
         return
+    routing = last_routing(reader, stream.state(ROUTE), committed=True)
     for role, position in routing.positions.items() if routing else ():
         ends = reader.ends(position.topic, range(reader.identify(position.topic).partitions), committed=True)
         while routing and any(

@@ -74,7 +74,8 @@ def test_workers_join_and_leave_with_agents_split_among_them(cluster, stream, st
 
 
 def test_a_slow_open_holds_up_the_rebalance_rather_than_fence_the_next_owner(cluster, stream, start_worker):
-    slow = start_worker("--agents", "learn", "--partitions", 2, patch=planted(faults.slow_open, 5) * 2)
+    slowly = planted(faults.slow_open, 5) * 2
+    slow = start_worker("--agents", "learn", "--partitions", 2, *WINDOW, patch=slowly)
     slow.logged("opening slowly")
     other, probe = start_worker(*WINDOW), Probe(cluster, stream)
     with load(cluster, stream):

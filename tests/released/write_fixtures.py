@@ -16,8 +16,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-
 from learners.adapters import Estimator
+
 from learners.registry import LEARNERS
 from pipelines.runtime.kafka.local.broker import LocalBroker
 from pipelines.runtime.kafka.topics import AGENTS, ROUTE_AGENTS, Stream, plan_topics
