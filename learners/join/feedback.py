@@ -8,6 +8,9 @@ import orjson
 
 from isoup.learners.records import Edit, Record, Truth, truth_of
 
+# The weight of an edit that only removes. Nothing balances these, so they would sink the commonest labels.
+BARE_REMOVAL = 0.05
+
 
 class Labelset(NamedTuple):
     """What was shown."""

@@ -255,7 +255,8 @@ class Join:
         mode = LEARN | self._asked_follows * in_turn | ONE_SIDED * edited
         self._follows, self._asked = FOLLOWS * in_turn, 0
         self._flags |= EDITED * edited
-        return row_of(record, truth, mode, key, self._time, shown)
+        row = row_of(record, truth, mode, key, self._time, shown)
+        return row._replace(weight=row.weight * feedback.BARE_REMOVAL) if edited and not given["add"] else row
 
     def _labelset(self, shown: bytes) -> Labelset:
         answer = [(self.labels.name_of(label), bits) for label, bits, _ in SHOWN_STRUCT.iter_unpack(shown)]

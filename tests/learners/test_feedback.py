@@ -111,7 +111,9 @@ def test_only_known_labels_are_learnt_and_the_others_counted():
     assert stream.counts == {"predicted": 2, "labelled": 2, "undeclared": 1}
 
 
-@pytest.fixture(scope="module", params=["banking", pytest.param("reuters", marks=pytest.mark.slow)])
+@pytest.fixture(
+    scope="module", params=["banking", "goemotions", pytest.param("reuters", marks=pytest.mark.slow)]
+)
 def desk_rows(request, dataset):
     rows = text_set(dataset("text"), request.param, feedback.SETS[request.param])
     return rows, feedback.true_f1(rows, feedback.STAFF["none"])[0]
