@@ -41,16 +41,20 @@ def concerns(amendment: Amendment, keys: NDArray[np.uint64], times: NDArray[np.f
     return erased | (first <= times) & (times <= last)
 
 
+def takes_back(amendment: Amendment) -> bool:
+    return bool(amendment.get("erase")) or "undo_from" in amendment
+
+
 def effect(model: Model, amendment: Amendment) -> Effect | None:
     """None if the model need not be rebuilt."""
-    if not (amendment.get("erase") or "undo_from" in amendment):
+    if not takes_back(amendment):
         return None
     if not hasattr(model.learner, "book"):
         return Effect(0, 0, None)
     book = model.learner.book
-    lessons, lost = book.lessons(), book.learnt - book.held
-    removed = int(concerns(amendment, lessons.keys, lessons.times).sum())
-    reaches_back = amendment.get("erase") or amendment["undo_from"] <= lessons.times.min(initial=math.inf)
+    lessons, lost = book.tables["lessons"], book.learnt - book.held
+    removed = int(concerns(amendment, lessons["key"], lessons["time"]).sum())
+    reaches_back = amendment.get("erase") or amendment["undo_from"] <= lessons["time"].min(initial=math.inf)
     return Effect(removed, book.held - removed, lost) if removed or (lost and reaches_back) else None
 
 

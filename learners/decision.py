@@ -198,7 +198,7 @@ def _thresholds(
     if rule != PRECISION:
         return best, single(np.nan)
     sure = single(level) if np.isnan(past.cuts[SURE]) else past.cuts[SURE]
-    return sure, min(best, scores.max()) if len(scores) else best
+    return sure, min(best, max(scores)) if len(scores) else best
 
 
 @compiled
@@ -236,7 +236,7 @@ def _hold(past: Histograms, rule: int, traffic: Floats, truth: Floats) -> None:
     if traffic[QUESTIONS] < PERIOD or rule == FIXED:
         return
     if past.rows[0] < PERIOD:  # there is no earlier number: a row has at least the labels that people add
-        past.cuts[HELD] = max(int(np.count_nonzero(truth > 0)), 1) * 0.05 + 0.95 * np.fmax(past.cuts[HELD], 1)
+        past.cuts[HELD] = max(count_true(truth), 1) * 0.05 + 0.95 * np.fmax(past.cuts[HELD], 1)
     elif np.isnan(past.cuts[HELD]):
         past.cuts[HELD] = traffic[TAGS] / traffic[QUESTIONS]
     wanted = past.cuts[HELD] * traffic[QUESTIONS]
@@ -276,8 +276,16 @@ def _count(
 
 
 @compiled
+def count_true(truth: Floats) -> int:
+    count = 0
+    for value in truth:
+        count += value > 0
+    return count
+
+
+@compiled
 def _all_alike(scores: Floats) -> bool:
-    return len(scores) == 0 or scores.min() == scores.max()
+    return len(scores) == 0 or min(scores) == max(scores)
 
 
 @compiled

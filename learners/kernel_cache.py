@@ -14,6 +14,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
+from numba.core.runtime import rtsys
 
 ROOT = Path(__file__).parents[2]  # the folder that holds `isoup`
 # A tenth of the time that `ast` would take at every start. A test holds it against the real import graph.
@@ -34,6 +35,11 @@ class DiskCache(FunctionCache):
         super().__init__(function)
         version = numba.__version__, stamp(Path(inspect.getfile(function)))
         self._cache_file = Entries(self._cache_path, self._impl.filename_base, version)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """numba would first import all that it can compile; machine code needs only its allocator."""
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         try:

@@ -3,12 +3,14 @@
 import math
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
 
+from isoup.learners import sparse
 from isoup.learners.amending import concerns
 from isoup.learners.contract import LEARN, ONE_SIDED, REPLACES, SCORE
 from isoup.learners.records import Amendment, Edit
@@ -63,22 +65,27 @@ class Outbox:
 
 def errors_of(answers: Answers) -> NDArray[np.float64]:
     """By row, about how far the scores were from the truth."""
-    from scipy.sparse import csr_array
-
     scores, truth, rows = answers.scores, answers.truth, len(answers.drift)
-    shape = rows, 1 + max(scores.labels.max(initial=0), truth.labels.max(initial=0))
-    said, true = (csr_array((np.nan_to_num(each.values), *each[1::-1]), shape) for each in (scores, truth))
-    return abs(said - true).sum(1)
+    width = 1 + int(max(scores.labels.max(initial=0), truth.labels.max(initial=0)))
+    said, true = (sparse.row_numbers(each.indptr) * width + each.labels for each in (scores, truth))
+    values = np.nan_to_num(scores.values), np.nan_to_num(truth.values)
+    cells, places = np.unique(np.concatenate([said, true]), return_inverse=True)
+    differences = np.bincount(places, np.concatenate([values[0], -values[1]]))
+    return np.bincount(cells // width, abs(differences), rows).astype(float)
 
 
 def shared_rows(lessons: Iterable[bytes], amendments: Sequence[Amendment], forgotten: int) -> Iterator[Row]:
     """Without those that were taken back while in flight. So many first amendments are `forgotten`."""
-    for lesson in lessons:
-        seen, key, time, weight, mode, features, text, truth, complete = orjson.loads(lesson)
-        unseen = amendments[max(seen - forgotten, 0) :]
-        if not any(concerns(each, np.array([key], np.uint64), np.array([time]))[0] for each in unseen):
-            # A fair sample is scored too, for the threshold.
-            yield Row(features, truth_from(truth, complete), weight, LEARN | (mode or SCORE), text, key, time)
+    entries = [*map(orjson.loads, lessons)]
+    seen, keys, times = (
+        np.array([entry[at] for entry in entries], kind) for at, kind in enumerate(["i8", "u8", "f8"])
+    )
+    gone = np.zeros(len(entries), bool)
+    for number, amendment in enumerate(amendments, forgotten):
+        gone |= (seen <= number) & concerns(amendment, keys, times)
+    for _, key, at, weight, mode, features, text, truth, complete in compress(entries, ~gone):
+        # A fair sample is scored too, for the threshold.
+        yield Row(features, truth_from(truth, complete), weight, LEARN | (mode or SCORE), text, key, at)
 
 
 def truth_from(listed: Any, complete: bool) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isoup.learners.compiling import compiled
-from isoup.learners.decision import MAX_UNSCORED, TAGGED
+from isoup.learners.decision import MAX_UNSCORED, TAGGED, count_true
 from isoup.learners.evaluation.scored import Scored
 from isoup.learners.join.steps import EARLY, ECHOING, EDITED, LABELLED, LOST, PREDICTED, REJECTED
 from isoup.learners.settings import Task
@@ -80,10 +80,12 @@ def _watch_unscored(
     signs: NDArray[np.float64], flag: int, scored: Any, scores: Any, labels: Any, truth: Any
 ) -> None:
     """True labels that had no score: the scores cannot expect those. Of a late row only the best are kept."""
-    unscored = 0.0
-    for at, label in enumerate(labels):
-        unscored += truth[at] > 0 and label not in scored
-    not_kept = 0.0 if flag & PREDICTED else signs[TRUE] / max(signs[ANSWERS], 1) - scores.sum()
+    unscored, kept = float(count_true(truth)), 0.0
+    for place, score in enumerate(scores):
+        kept += score
+        for at, label in enumerate(labels):
+            unscored -= label == scored[place] and truth[at] > 0
+    not_kept = 0.0 if flag & PREDICTED else signs[TRUE] / max(signs[ANSWERS], 1) - kept
     _fade_in(signs, CHECKED_SETS, ANSWER_FADE, (1.0, min(unscored, MAX_UNSCORED) - not_kept))
 
 
@@ -97,7 +99,7 @@ def _watch_lesson(
     signs[UNLABELLED], signs[LABELLED_AT], signs[ALL_LABELLED] = 0, time, signs[ALL_LABELLED] + 1
     if complete and not flag & EDITED:
         usual = signs[USUAL_LABELS] / max(signs[USUAL_SETS], 1)
-        count = min(1.0 * np.count_nonzero(truth), 4 * usual + 4)  # one odd record is no jump
+        count = min(1.0 * count_true(truth), 4 * usual + 4)  # one odd record is no jump
         _fade_in(signs, RECENT_SETS, RECENT_FADE, (1.0, count))
         _fade_in(signs, USUAL_SETS, USUAL_FADE, (1.0, count))
 

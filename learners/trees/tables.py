@@ -20,7 +20,9 @@ Array = NDArray[Any]
 Record = Any  # one element of a structured array, whose fields compiled code reads as attributes
 
 _CACHE_LINE = 64
+_MAPPED = 1 << 16
 _HUGE_PAGE = 1 << 21
+_SMALL_PAGES = 2 * _HUGE_PAGE  # at the start of an array, so that a young model is not rounded up
 _MOST_ZEROS = 100  # bytes that loading allocates for each that it is given
 
 _COMPILED: dict[tuple[str, ...], dict[Any, Callable[..., Any]]] = {}  # by layout and kernel
@@ -94,12 +96,13 @@ def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     Large ones are mapped: they take memory only where written, and give it back when dropped.
     """
     size = prod(shape) * dtype.itemsize
-    if size < _HUGE_PAGE:
+    if size < _MAPPED:
         memory = np.zeros(size + _CACHE_LINE, np.uint8)
         return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
-    pages = mmap.mmap(-1, -(-size // _HUGE_PAGE) * _HUGE_PAGE, access=mmap.ACCESS_COPY)
-    with suppress(AttributeError, OSError):  # huge pages are Linux's, and only a matter of speed
-        pages.madvise(mmap.MADV_HUGEPAGE)
+    pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    if size > _SMALL_PAGES:
+        with suppress(AttributeError, OSError):  # huge pages are Linux's, and only a matter of speed
+            pages.madvise(mmap.MADV_HUGEPAGE, _SMALL_PAGES)
     return np.ndarray(shape, dtype, pages)
 
 

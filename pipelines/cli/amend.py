@@ -130,7 +130,7 @@ def amend_stream(
         review(chain([first], models), amendment, yes, accept_loss)
         for topic in impatiently(unrouted(reader, stream)):
             say(f"Waiting for a worker to read {topic} first; nothing is sent yet.")
-        for partitions in impatiently(lagging(reader, stream, send(cluster, reader, stream, amendment))):
+        for partitions in impatiently(lagging(reader, stream, send(reader, stream, amendment))):
             say(f"Sent. Waiting for a worker of partitions {partitions}; Ctrl-C does not take it back.")
         say(f"Amended stream {name}.")
         for place in remaining_copies(reader, stream) if amendment["erase"] else ():
@@ -148,12 +148,12 @@ def impatiently(waits: Iterable[Any]) -> Iterator[Any]:
 
 def review(models: Iterable["Model"], amendment: Amendment, yes: bool, accept_loss: bool) -> None:
     """Say what the amendment would do to these models, and refuse it unless all of that is meant."""
-    from isoup.learners.amending import effect
+    from isoup.learners.amending import effect, takes_back
 
     known, costly = set[str](), False
     for number, model in enumerate(models):
         known.update(filter(model.labels.current, model.labels.numbers))
-        if not (amendment["erase"] or "undo_from" in amendment):
+        if not takes_back(amendment):
             continue
         found = effect(model, amendment)
         costly |= bool(found and found.costly)

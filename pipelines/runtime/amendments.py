@@ -3,14 +3,11 @@
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Any, NamedTuple
 
-from isoup.learners.errors import UserError
 from isoup.learners.records import Amendment
 from isoup.pipelines.runtime.kafka.admin import topic_configs
-from isoup.pipelines.runtime.kafka.cluster import Cluster
 from isoup.pipelines.runtime.kafka.topics import DAY, ROUTE, Stream, plan_topics
-from isoup.pipelines.runtime.log import Interrupted, MissingTopic
+from isoup.pipelines.runtime.log import Interrupted
 from isoup.pipelines.runtime.progress import last_progress, last_routing
 from isoup.pipelines.runtime.reader import KafkaReader
 from isoup.pipelines.runtime.writer import KafkaWriter
@@ -20,33 +17,20 @@ from isoup.producers.record import encode
 POLL_SECONDS = 0.2
 
 
-class Sender(NamedTuple):
-    """As much of an agent as a writer needs."""
-
-    stream: Stream
-    state_topic: str
-    name: str = "amend"
-
-
-def send(cluster: Cluster, reader: KafkaReader, stream: Stream, amendment: Amendment) -> dict[int, int]:
+def send(reader: KafkaReader, stream: Stream, amendment: Amendment) -> dict[int, int]:
     """In one transaction. Returns, by partition, an offset that a task has reached once it has applied it."""
     partitions, value = range(reader.identify(stream.examples).partitions), encode({"amend": amendment})
-    agent: Any = Sender(stream, stream.examples)
     try:
-        with closing(KafkaWriter(cluster, reader, agent, 0)) as writer:
+        with closing(KafkaWriter(reader, stream, "amend", 0, stream.examples)) as writer:
             writer.commit(Output(stream.examples, [(None, value)], (), partition) for partition in partitions)
     except Interrupted as error:
-        raise UserError(
-            f"the amendment reached all partitions or none; it is safe to repeat: {error}"
-        ) from None
+        raise Interrupted(f"the amendment reached all partitions or none: {error}") from None
     return dict(reader.ends(stream.examples, partitions, committed=False))
 
 
 def unrouted(reader: KafkaReader, stream: Stream) -> Iterator[str]:
     """Again and again, a topic of the user's whose present records an amendment would overtake."""
-    try:
-        reader.identify(stream.state(ROUTE))
-    except MissingTopic:
+    if not reader.existing([stream.state(ROUTE)]):
         return
     routing = last_routing(reader, stream.state(ROUTE), committed=True)
     for role, position in routing.positions.items() if routing else ():

@@ -15,12 +15,17 @@ from isoup.pipelines.runtime.log import Interrupted, Place
 from isoup.pipelines.runtime.reader import KafkaReader
 from isoup.pipelines.runtime.routing.task import RouteTask
 from isoup.pipelines.runtime.task import Task
-from isoup.pipelines.runtime.writer import KafkaWriter
+from isoup.pipelines.runtime.writer import task_writer
 
 ROOM_BYTES = 16 << 20  # of fetched records that wait, over all tasks
 TASK_ROOM_BYTES = 4 << 20
-COMMIT_SECONDS = 0.06  # between a task's commits under light load
-COMMITS_A_SECOND = 100  # over all tasks; each costs the worker and the broker CPU time, however small it is
+# A fetch and a commit cost the worker and the broker CPU time, however small they are. So an agent that keeps
+# up pauses between fetches. `learn` pauses less than `route`, and so is ready for each of its commits.
+PAUSE_SECONDS = {"route": 0.06, "learn": 0.05, "metrics": 0.25}
+FETCH_SECONDS, COMMIT_SECONDS = (
+    0.002,
+    0.008,
+)  # of the least pause: for each task, and for each that got records
 FAULT_SECONDS = 300  # a partition that keeps failing for this long ends the worker
 MIN_FAULTS = 5
 
@@ -57,6 +62,12 @@ class Crew:
         opened = (lease for lease in self.leases.values() if lease.opened_at)
         return {place: offset for lease in opened for place, offset in lease.task.offsets.items()}
 
+    def pause(self, busy: int) -> float:
+        """Before the next fetch, after one that brought all the records of so many partitions."""
+        own = PAUSE_SECONDS.get(self.agent.name, 0.0)  # those with none go at the pace of `learn`
+        commits = min(busy, len(self.leases)) if own else 0
+        return max(own, len(self.leases) * FETCH_SECONDS + commits * COMMIT_SECONDS)
+
     def assign(self, places: Collection[Place]) -> None:
         """Open the tasks side by side. Those of partitions that came back may keep their state."""
         agent, routes = self.agent, isinstance(self.agent, RouteAgent)
@@ -66,16 +77,13 @@ class Crew:
         except UserError as error:
             self.fail(error)
             return
-        count = max(len(partitions), 1)
-        room = min(ROOM_BYTES, TASK_ROOM_BYTES * len(places)) // count
-        paced = agent.stream.scored in agent.sources  # by the learn agent's commits, so waiting gains nothing
-        interval = 0.0 if paced else max(COMMIT_SECONDS, count / COMMITS_A_SECOND)
+        room = min(ROOM_BYTES, TASK_ROOM_BYTES * len(places)) // max(len(partitions), 1)
         leases = {}
         for partition in partitions:
             old = self.leases.get(partition)
             task = old.task if old and old.sound else self._new_task(partition)
-            writer = partial(KafkaWriter, self.cluster, self.reader, agent, partition)
-            leases[partition] = Lease(task, Terms(writer, room, interval, self.wake, self._failed))
+            writer = partial(task_writer, self.reader, agent, partition)
+            leases[partition] = Lease(task, Terms(writer, room, self.wake, self._failed))
         with self._lock:
             if not self._stopping:
                 for source in agent.sources:
@@ -87,9 +95,7 @@ class Crew:
 
     def _new_task(self, partition: int) -> Task | RouteTask:
         if isinstance(self.agent, RouteAgent):
-            return RouteTask(
-                self.agent, self.reader, self._turn, partial(KafkaWriter, self.cluster, self.reader)
-            )
+            return RouteTask(self.agent, self.reader, self._turn, partial(task_writer, self.reader))
         return Task(self.agent, partition, self.reader, self._turn)
 
     def release(self, final: bool = False) -> None:

@@ -5,7 +5,7 @@ Faust gives group membership, fetching and the agent. Position, state and output
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -35,11 +35,16 @@ SESSION_SECONDS = 8
 logging.getLogger(__name__).setLevel(logging.CRITICAL)  # Faust's services log under their class's module
 
 
-class ConsumerThread(driver.AIOKafkaConsumerThread):
-    """Its own methods run in the consumer's thread."""
+class Membership(driver.AIOKafkaConsumerThread):
+    """Faust's consumer thread, run in the worker's own loop: nothing blocks that, and threads contend."""
 
     app: Any
     _consumer: Any
+
+    async def start(self) -> None:
+        self._thread_started.set()
+        await self._default_start()
+        await self.on_thread_started()
 
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         return fetching.new_consumer(self.app.crew, self.app.conf.id, SESSION_SECONDS)
@@ -53,7 +58,7 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
     def rejoin(self) -> None:
         self._consumer._coordinator.request_rejoin()
 
-    async def check(self) -> None:
+    def check(self) -> None:
         """Raise what has stopped the coordinator or the fetcher. Faust never looks, and would idle."""
         self._consumer._coordinator.check_errors()
         if self._consumer._fetcher.error_future.done():
@@ -75,31 +80,25 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
 class Consumer(driver.Consumer):
     """Hands the agent whole batches, and neither seeks nor commits."""
 
-    _thread: ConsumerThread
+    _thread: Membership
 
-    def _new_consumer_thread(self) -> ConsumerThread:
-        return ConsumerThread(self, loop=self.loop, beacon=self.beacon)
+    def _new_consumer_thread(self) -> Membership:
+        return Membership(self, loop=self.loop, thread_loop=self.loop, beacon=self.beacon)
 
     async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, ConsumerMessage]]:
         if not self.flow_active:
             await self.wait(self.can_resume_flow)  # type: ignore[arg-type]
         app: Any = self.app
         try:
-            deliveries = await self.within(self._thread.fetch, timeout)
-        except errors.KafkaError as error:  # Faust would end the consumer's thread, which the stop needs
+            deliveries = await self._thread.fetch(timeout)
+        except errors.KafkaError as error:  # Faust would close the consumer, which the stop needs
             app.crew.fail(app.explain(error))
             await self.sleep(timeout)
             return
-        for delivery in deliveries:
-            place, generation = TP(*delivery.place), self.app.consumer_generation_id
-            details: Any = (0, 0.0, 0, None, None, delivery, None, 0, 0)  # only the value matters
+        if deliveries:  # as one event, since Faust takes long over each
+            place, generation = TP(*deliveries[0].place), self.app.consumer_generation_id
+            details: Any = (0, 0.0, 0, None, None, deliveries, None, 0, 0)  # only the value matters
             yield place, ConsumerMessage(*place, *details, tp=place, generation_id=generation)  # type: ignore[misc]
-
-    async def within(self, method: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:
-        """Run `method` in the consumer's thread. Faust's own way there takes only two calls at a time."""
-        return await asyncio.wrap_future(
-            asyncio.run_coroutine_threadsafe(method(*arguments), self._thread.thread_loop)  # type: ignore[arg-type]
-        )
 
     async def perform_seek(self) -> None:
         pass
@@ -116,7 +115,7 @@ class PassThrough(faust.Schema):
     def loads_key(self, app: Any, message: Any, **_: Any) -> None:
         return None
 
-    def loads_value(self, app: Any, message: Any, **_: Any) -> Delivery:
+    def loads_value(self, app: Any, message: Any, **_: Any) -> list[Delivery]:
         return message.value
 
 
@@ -151,9 +150,10 @@ class AgentApp(App):
         self._published: dict[Place, int] = {}
 
         @self.agent(self.topic(*crew.agent.sources, schema=PassThrough(), acks=False), name=crew.agent.name)
-        async def agent(deliveries: Any) -> None:
-            async for lease, _, *details in deliveries:
-                lease.put(*details)
+        async def agent(events: Any) -> None:
+            async for deliveries in events:
+                for lease, _, *details in deliveries:
+                    lease.put(*details)
 
         self.on_partitions_assigned.connect(self._assigned)  # type: ignore[arg-type]
         self.on_partitions_revoked.connect(self._revoked)
@@ -171,9 +171,8 @@ class AgentApp(App):
         pass
 
     async def _assigned(self, _: Any, assigned: set[TP], **__: Any) -> None:
-        thread = self.consumer._thread
-        self.crew.wake = partial(thread.thread_loop.call_soon_threadsafe, thread.wake)
-        self.crew.rejoin = partial(thread.thread_loop.call_soon_threadsafe, thread.rejoin)
+        self.crew.wake = partial(self.loop.call_soon_threadsafe, self.consumer._thread.wake)
+        self.crew.rejoin = partial(self.loop.call_soon_threadsafe, self.consumer._thread.rejoin)
         self._published = {}
         self.crew.assign([(place.topic, place.partition) for place in assigned])
 
@@ -188,7 +187,7 @@ class AgentApp(App):
                 if starting.done():
                     starting.result()
                 if self._connected:
-                    await self.consumer.within(self.consumer._thread.check)
+                    self.consumer._thread.check()
                 if self.crew.assigned:
                     await self._publish()
                 await asyncio.sleep(0.25)
@@ -198,8 +197,8 @@ class AgentApp(App):
 
     @property
     def _connected(self) -> bool:
-        thread = self._consumer and self.consumer._thread
-        return bool(thread and thread._consumer and thread._consumer._coordinator)
+        member = self._consumer and self.consumer._thread
+        return bool(member and member._consumer and member._consumer._coordinator)
 
     def explain(self, error: errors.KafkaError) -> UserError:
         source, group = " or ".join(self.crew.agent.sources), self.conf.id
@@ -213,10 +212,11 @@ class AgentApp(App):
 
     async def _publish(self) -> None:
         offsets = self.crew.offsets
-        if offsets and offsets != self._published:
-            places = {TopicPartition(*place): offset for place, offset in offsets.items()}
-            if await self.consumer.within(self.consumer._thread.publish, places):
-                self._published = offsets
+        moved = {
+            TopicPartition(*place): offset for place, offset in offsets.items() - self._published.items()
+        }
+        if moved and await self.consumer._thread.publish(moved):
+            self._published = offsets
 
     async def finish(self) -> None:
         """Save the tasks and leave the group. The process ends next, without Faust's slow shutdown."""
@@ -224,4 +224,4 @@ class AgentApp(App):
         if self._connected:
             with suppress(errors.KafkaError, TimeoutError):
                 await self._publish()
-                await asyncio.wait_for(self.consumer.within(self.consumer._thread.leave), 2)
+                await asyncio.wait_for(self.consumer._thread.leave(), 2)

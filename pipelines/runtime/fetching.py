@@ -1,10 +1,12 @@
-"""aiokafka's consumer, fitted to hand whole batches to leases. It runs in the consumer's thread."""
+"""aiokafka's consumer, fitted to hand whole batches to leases."""
 
 import asyncio
+import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import aiokafka.conn
+import aiokafka.consumer.consumer
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.consumer import fetcher as aiokafka_fetcher
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
@@ -70,7 +72,16 @@ class PartitionRecords(aiokafka_fetcher.PartitionRecords):
         return marker is not None and ControlRecord.parse(marker.key) == ABORT_MARKER
 
 
+class Fetcher(aiokafka_fetcher.Fetcher):
+    not_before = 0.0
+
+    async def _proc_fetch_request(self, assignment: Any, node_id: int, request: Any) -> bool:
+        await asyncio.sleep(self.not_before - time.monotonic())
+        return await super()._proc_fetch_request(assignment, node_id, request)
+
+
 aiokafka.conn.AIOKafkaConnection = Connection
+aiokafka.consumer.consumer.Fetcher = Fetcher
 aiokafka_fetcher.PartitionRecords = PartitionRecords
 
 
@@ -112,6 +123,9 @@ async def fetch(consumer: Any, crew: Crew, timeout: float) -> list[Delivery]:
                 deliveries = await collect(consumer, crew)
         finally:
             news.cancel()
+    if deliveries:
+        behind = any(delivery.behind for delivery in deliveries)
+        consumer._fetcher.not_before = 0.0 if behind else time.monotonic() + crew.pause(len(deliveries))
     left_out = consumer._fetcher._records or not crew.ready
     consumer._fetcher._fetch_max_wait_ms = BUSY_WAIT_MS if left_out else IDLE_WAIT_MS
     return deliveries

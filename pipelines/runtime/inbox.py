@@ -60,8 +60,8 @@ class Intake(Protocol):
         """Whether `take` may have anything to give."""
 
     @property
-    def urgent(self) -> bool:
-        """Whether to wait for more would hold up the fetching."""
+    def full(self) -> bool:
+        """Whether the fetching waits for room."""
 
     def take(self, count: int) -> Any:
         """A batch of up to `count` `messages`."""
@@ -77,7 +77,7 @@ class OnePartition:
         return self.inbox.start != self.inbox.end
 
     @property
-    def urgent(self) -> bool:
+    def full(self) -> bool:
         return not self.inbox.room
 
     def take(self, count: int) -> Batch:

@@ -1,7 +1,6 @@
 """A lease: the thread that runs one task from its assignment to the next rebalance."""
 
 import threading
-import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -21,7 +20,6 @@ class Terms(NamedTuple):
 
     writer: Callable[[], Writer]
     room: int  # bytes that may wait for the task
-    interval: float  # between commits, unless the room is full
     wake: Callable[[], object]  # tells the fetcher that there is room
     failed: Callable[["Lease", Exception], None]
 
@@ -45,10 +43,8 @@ class Lease(threading.Thread):
 
     def put(self, inbox: Inbox, batch: Batch, size: int, behind: bool) -> None:
         with self._changed:
-            waited = self._intake.waiting
             inbox.put(batch, size, behind)
-            if not waited or not inbox.room:
-                self._changed.notify()
+            self._changed.notify()
 
     def end(self, final: bool) -> None:
         """Finish the step in hand and drop what waits. `final` means that the worker is stopping."""
@@ -78,19 +74,15 @@ class Lease(threading.Thread):
                 writer.close()
 
     def _work(self, intake: Intake) -> None:
-        not_before = 0.0
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: intake.waiting or self._ending, self.task.idle_seconds)
-                self._changed.wait_for(lambda: intake.urgent or self._ending, not_before - time.monotonic())
                 if self._ending:
                     self.inboxes = {}
                     return
-                was_full = intake.urgent
+                was_full = intake.full
                 count = min(self._step_messages, self.task.step_limit)
                 batch = intake.take(count) if intake.waiting else None
-                if batch and batch.messages:
-                    not_before = 0.0 if intake.waiting else time.monotonic() + self.terms.interval
             if was_full:
                 self.terms.wake()
             self._step(batch)

@@ -35,14 +35,8 @@ REPLAY_SECONDS = (1.0, 4.0)  # a snapshot is due when a replay costs 20 times as
 
 # Python runs one thread at a time anyway, and stages that take turns spend less than ones that contend.
 INTERPRETER = threading.Lock()
-LONG_STEP_SECONDS = 0.005  # after a shorter one there is no backlog, and a queue would only add delay
 
 logger = logging.getLogger(__name__)
-
-
-def interpreter(busy_seconds: float) -> AbstractContextManager:
-    """What a stage that runs mostly Python must hold, given the time of its last step."""
-    return INTERPRETER if busy_seconds > LONG_STEP_SECONDS else nullcontext()
 
 
 class Task:
@@ -155,7 +149,7 @@ class Task:
         batch = batch or Batch((), before.offset, before.offset)
         if batch.start != before.offset:
             raise Interrupted(f"got a batch from offset {batch.start} at offset {before.offset}")
-        with self.turn, nullcontext() if self.stage.parallel else interpreter(self.busy_seconds):
+        with self.turn, nullcontext() if self.stage.parallel else INTERPRETER:
             shared = self._shared()  # only now: more may have come during the wait for the turn
             outputs = self._process(
                 [each for part in shared.values() for each in part.messages], batch.messages

@@ -82,7 +82,7 @@ class Worker:
             await work
         except Exception as error:
             self.fail(error)
-        except asyncio.CancelledError:  # a call into a consumer's thread ends so if that has died
+        except asyncio.CancelledError:  # a call into a consumer ends so if that has died
             if not self._ending.is_set():
                 causes = (app.crash_reason for app in self._apps if app.crash_reason)
                 self.fail(RuntimeError(f"a consumer stopped: {next(causes, None)!r}"))

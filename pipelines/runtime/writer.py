@@ -9,10 +9,9 @@ from confluent_kafka.admin import AclOperation
 
 from isoup.learners.errors import UserError
 from isoup.pipelines.runtime.agents import AnyAgent
-from isoup.pipelines.runtime.kafka.cluster import Cluster
 from isoup.pipelines.runtime.kafka.events import failure
 from isoup.pipelines.runtime.kafka.internal_logs import small_cluster_hint
-from isoup.pipelines.runtime.kafka.topics import MAX_MESSAGE_BYTES
+from isoup.pipelines.runtime.kafka.topics import MAX_MESSAGE_BYTES, Stream
 from isoup.pipelines.runtime.log import Interrupted
 from isoup.pipelines.runtime.reader import KafkaReader
 from isoup.pipelines.stages.contract import Output
@@ -47,16 +46,17 @@ class CoordinatorWatch(logging.Logger):
 
 
 class KafkaWriter:
-    def __init__(self, cluster: Cluster, reader: KafkaReader, agent: AnyAgent, partition: int) -> None:
+    def __init__(self, reader: KafkaReader, stream: Stream, name: str, partition: int, topic: str) -> None:
+        """For the agent or command `name`. `topic` is any that it writes to."""
         self.reader, self.partition = reader, partition
-        self.transactional_id = agent.stream.transactional_id(agent.name, partition)
+        self.transactional_id = stream.transactional_id(name, partition)
         self.watch = CoordinatorWatch()
-        defaults = {"compression.type": "lz4" if agent.name in COMPRESSED else "none"}
+        defaults = {"compression.type": "lz4" if name in COMPRESSED else "none"}
         ours = {**PRODUCER, "transactional.id": self.transactional_id, "logger": self.watch}
-        self.producer = Producer({**defaults, **cluster.confluent(), **ours})
+        self.producer = Producer({**defaults, **reader.cluster.confluent(), **ours})
         try:
             # Until it has a connection, librdkafka looks for the coordinator only twice a second.
-            self.producer.list_topics(agent.state_topic, TIMEOUT_SECONDS)
+            self.producer.list_topics(topic, TIMEOUT_SECONDS)
             self.producer.init_transactions(TIMEOUT_SECONDS)
         except KafkaException as error:
             cause = self._explain(error.args[0], set())
@@ -125,3 +125,7 @@ class KafkaWriter:
         """Sends nothing: the next writer aborts a transaction that is left open."""
         self.producer.purge(blocking=False)
         del self.producer
+
+
+def task_writer(reader: KafkaReader, agent: AnyAgent, partition: int) -> KafkaWriter:
+    return KafkaWriter(reader, agent.stream, agent.name, partition, agent.state_topic)

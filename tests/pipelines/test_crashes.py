@@ -7,7 +7,7 @@ import pytest
 from isoup.pipelines.runtime.agents import output_agents
 from isoup.pipelines.runtime.kafka.topics import ensure_topics
 from isoup.pipelines.runtime.log import Interrupted
-from isoup.pipelines.runtime.writer import KafkaWriter
+from isoup.pipelines.runtime.writer import task_writer
 from isoup.pipelines.stages.contract import CHUNK_BYTES, Output
 from tests.fixtures import faults
 from tests.fixtures.faults import planted
@@ -89,9 +89,9 @@ def test_a_slow_open_holds_up_the_rebalance_rather_than_fence_the_next_owner(clu
 def test_being_fenced_in_the_middle_of_a_large_transaction_is_routine(cluster, stream):
     ensure_topics(cluster, stream)
     reader, agent = Probe(cluster, stream).reader, output_agents(stream, 1, None)[0]
-    old = KafkaWriter(cluster, reader, agent, 0)
+    old = task_writer(reader, agent, 0)
     for _ in range(5):  # the error takes one of several forms
-        new = KafkaWriter(cluster, reader, agent, 0)
+        new = task_writer(reader, agent, 0)
         with pytest.raises(Interrupted, match="fenced"):
             old.commit([Output(stream.predictions, [(None, bytes(CHUNK_BYTES))] * 4)])
         old.close()

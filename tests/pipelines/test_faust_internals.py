@@ -18,7 +18,8 @@ from isoup.pipelines.stages.contract import Message
 OVERRIDES = {
     fetching.Connection: "send",
     fetching.PartitionRecords: "__iter__ _consumer_record _contains_abort_marker",
-    faust_app.ConsumerThread: "_create_worker_consumer",
+    fetching.Fetcher: "_proc_fetch_request",
+    faust_app.Membership: "start _create_worker_consumer",
     faust_app.Consumer: "_new_consumer_thread getmany perform_seek verify_event_path",
     faust_app.NoTables: "on_start",
     faust_app.AgentApp: "_new_transport _init_fixups _create_directories _producer_flush",
@@ -31,6 +32,7 @@ USES = {
     TopicPartitionState: "has_valid_position position",
     StickyPartitionAssignor: "member_assignment",
     DefaultRecord: " ".join(Message._fields),
+    faust_app.Membership: "_default_start on_thread_started",
     faust_app.NoTables: "_update_channels recovery",
 }
 
@@ -73,3 +75,7 @@ def test_aiokafka_still_needs_the_fix_for_empty_control_batches():
     with pytest.raises(Exception, match="did not contain any records"):
         fetching.PartitionRecords.__mro__[1]._contains_abort_marker(None, iter(()))
     assert Fetcher._proc_fetch_request.__globals__["PartitionRecords"] is fetching.PartitionRecords
+
+
+def test_a_consumer_still_makes_the_fetcher_that_can_pause():
+    assert AIOKafkaConsumer.start.__globals__["Fetcher"] is fetching.Fetcher

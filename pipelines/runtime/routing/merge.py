@@ -40,7 +40,7 @@ class Merge:
         return any(inbox.start != inbox.end for inbox in inboxes)
 
     @property
-    def urgent(self) -> bool:
+    def full(self) -> bool:
         return any(not inbox.room for inbox in self.inboxes.values())
 
     def take(self, count: int) -> Merged:

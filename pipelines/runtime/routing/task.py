@@ -14,7 +14,7 @@ from isoup.pipelines.runtime.progress import Position, Routing, last_routing, pr
 from isoup.pipelines.runtime.routing.merge import Merge, Merged
 from isoup.pipelines.runtime.routing.migration import Writers, old_positions
 from isoup.pipelines.runtime.routing.options import check_options, differences, options_of
-from isoup.pipelines.runtime.task import MAX_STEP, interpreter
+from isoup.pipelines.runtime.task import INTERPRETER, MAX_STEP
 from isoup.pipelines.stages.contract import Output
 from isoup.pipelines.stages.route import Route, RouteLabels
 
@@ -89,7 +89,7 @@ class RouteTask:
         """Commit the batch's examples with the new positions."""
         if not batch or batch.ends == self.offsets:
             return
-        with self.turn, interpreter(self.busy_seconds):
+        with self.turn, INTERPRETER:
             started, stages = time.thread_time(), self.stages
             routed = [
                 stages[topic].route(partition, message) for (topic, partition), message in batch.messages
