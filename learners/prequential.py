@@ -23,6 +23,7 @@ from isoup.learners.settings import HoldSettings, ModelSettings
 from isoup.learners.sharing import Taught, shared_rows
 
 WEIGH_EVERY = 512  # records between measurements of the model's size; fixed, so that replays agree
+FIRST_WEIGHINGS = (1, 8, 64)  # so that a young model has a size
 KEPT_AMENDMENTS = 20
 COUNTS = ("records", "shared", "amended", "model_bytes")
 MAX_QUEUED = 500_000  # features and characters, so that long rows take little memory
@@ -64,12 +65,12 @@ class Prequential:
                     self._note(offset, time, REJECTED, str(error))
             self.records += len(some)
             yield from self._scored()
-            if self.records % WEIGH_EVERY == 0 or self.records.bit_count() == 1:
+            if self.records % WEIGH_EVERY == 0 or self.records in FIRST_WEIGHINGS:
                 self.model_bytes = self.model.nbytes
 
     def _until_weighing(self) -> int:
-        """It comes at every power of two too, so that a young model has a size."""
-        return min((1 << self.records.bit_length()) - self.records, WEIGH_EVERY - self.records % WEIGH_EVERY)
+        early = (count - self.records for count in FIRST_WEIGHINGS if count > self.records)
+        return next(early, WEIGH_EVERY - self.records % WEIGH_EVERY)
 
     def _control(self, offset: int, time: float, record: Record) -> Iterator[Scored]:
         if "schema" in record:

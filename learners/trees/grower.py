@@ -18,7 +18,7 @@ POOLS = ("nodes", "pairs", "bins")
 PAUSED = Struct("qqq?")  # the first fields of `status`; numpy reads them much more slowly
 NODE_SHARE = 0.25  # of the budget, at most
 KEPT_SHARE = 0.7  # of the room for pairs, after an eviction
-LEAST_CAPACITY = 4000
+LEAST_CAPACITY = 32_000
 
 
 class Grower:

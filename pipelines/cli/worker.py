@@ -41,7 +41,9 @@ def worker(
 ) -> None:
     """Run a stream's agents until stopped. Start more workers, anywhere, to share the work."""
     from isoup.pipelines.runtime.kafka.topics import ROUTE, Stream, ensure_topics
+    from isoup.pipelines.runtime.memory import share_one_heap
 
+    share_one_heap()
     stream, settings, cluster = Stream(name), model.settings(), kafka.cluster()
     sources, since, mapping = inputs.sources(stream), inputs.since(), fields.mapping()
     best = top_count(top)

@@ -4,8 +4,9 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
+from operator import attrgetter
 
 from isoup.learners.errors import UserError
 from isoup.pipelines.runtime.agents import AnyAgent, RouteAgent
@@ -17,7 +18,7 @@ from isoup.pipelines.runtime.routing.task import RouteTask
 from isoup.pipelines.runtime.task import Task
 from isoup.pipelines.runtime.writer import task_writer
 
-ROOM_BYTES = 16 << 20  # of fetched records that wait, over all tasks
+ROOM_BYTES = 16 << 20  # of fetched records, over all tasks; they take turns at it, as large steps are cheaper
 TASK_ROOM_BYTES = 4 << 20
 # A fetch and a commit cost the worker and the broker CPU time, however small they are. So an agent that keeps
 # up pauses between fetches. `learn` pauses less than `route`, and so is ready for each of its commits.
@@ -45,7 +46,7 @@ class Crew:
         self.agent, self.cluster, self.reader, self.fail, self.admit = agent, cluster, reader, fail, admit
         self.leases: dict[int, Lease] = {}
         self.assigned = False
-        self.wake: Callable[[], object] = lambda: None  # the consumer sets these two
+        self.wake: Callable[[bool], object] = lambda _: None  # the consumer sets these two
         self.rejoin: Callable[[], object] = lambda: None
         self._turn = threading.Semaphore(min(os.cpu_count() or 1, 4))  # bounds the memory of stages at work
         self._faults: dict[int, list[float]] = {}  # times, since the partition last made progress
@@ -62,6 +63,22 @@ class Crew:
         opened = (lease for lease in self.leases.values() if lease.opened_at)
         return {place: offset for lease in opened for place, offset in lease.task.offsets.items()}
 
+    @property
+    def room(self) -> int:
+        """The bytes that may yet be fetched. A lone task has its inboxes to bound them."""
+        leases = self.leases.values()
+        return ROOM_BYTES - sum(lease.nbytes for lease in leases if lease.inboxes) * (len(leases) > 1)
+
+    def hungry(self) -> Iterator[Lease]:
+        """The leases to fetch for, as long as there is room, beginning with that which waited longest."""
+        room = self.room
+        for lease in sorted(self.leases.values(), key=attrgetter("fetched_at")):
+            if room <= 0:
+                return
+            before = lease.nbytes
+            yield lease
+            room -= lease.nbytes - before
+
     def pause(self, busy: int) -> float:
         """Before the next fetch, after one that brought all the records of so many partitions."""
         own = PAUSE_SECONDS.get(self.agent.name, 0.0)  # those with none go at the pace of `learn`
@@ -77,7 +94,7 @@ class Crew:
         except UserError as error:
             self.fail(error)
             return
-        room = min(ROOM_BYTES, TASK_ROOM_BYTES * len(places)) // max(len(partitions), 1)
+        room = min(ROOM_BYTES, TASK_ROOM_BYTES * (len(places) if routes else 1))
         leases = {}
         for partition in partitions:
             old = self.leases.get(partition)

@@ -52,8 +52,8 @@ class Membership(driver.AIOKafkaConsumerThread):
     async def fetch(self, timeout: float) -> list[Delivery]:
         return await fetching.fetch(self._consumer, self.app.crew, timeout)
 
-    def wake(self) -> None:
-        fetching.wake(self._consumer)
+    def wake(self, always: bool) -> None:
+        fetching.wake(self._consumer, always)
 
     def rejoin(self) -> None:
         self._consumer._coordinator.request_rejoin()
@@ -171,7 +171,7 @@ class AgentApp(App):
         pass
 
     async def _assigned(self, _: Any, assigned: set[TP], **__: Any) -> None:
-        self.crew.wake = partial(self.loop.call_soon_threadsafe, self.consumer._thread.wake)
+        self.crew.wake = self.consumer._thread.wake
         self.crew.rejoin = partial(self.loop.call_soon_threadsafe, self.consumer._thread.rejoin)
         self._published = {}
         self.crew.assign([(place.topic, place.partition) for place in assigned])

@@ -73,9 +73,14 @@ class PartitionRecords(aiokafka_fetcher.PartitionRecords):
 
 
 class Fetcher(aiokafka_fetcher.Fetcher):
-    not_before = 0.0
+    """Asks for records only when they are `wanted`, and `not_before` a time."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.wanted, self.not_before = asyncio.Event(), 0.0
 
     async def _proc_fetch_request(self, assignment: Any, node_id: int, request: Any) -> bool:
+        await self.wanted.wait()
         await asyncio.sleep(self.not_before - time.monotonic())
         return await super()._proc_fetch_request(assignment, node_id, request)
 
@@ -131,15 +136,21 @@ async def fetch(consumer: Any, crew: Crew, timeout: float) -> list[Delivery]:
     return deliveries
 
 
-def wake(consumer: Any) -> None:
-    """End the wait of `fetch`."""
-    for waiter in list(consumer._fetcher._fetch_waiters):
-        consumer._fetcher._notify(waiter)
+def wake(consumer: Any, always: bool) -> None:
+    """From any thread, end the wait of `fetch` if anything waits for room."""
+    fetcher = consumer._fetcher
+
+    def notify() -> None:
+        for waiter in list(fetcher._fetch_waiters):
+            fetcher._notify(waiter)
+
+    if always or fetcher._records or not fetcher.wanted.is_set():
+        fetcher._loop.call_soon_threadsafe(notify)
 
 
 async def collect(consumer: Any, crew: Crew) -> list[Delivery]:
     deliveries: list[Delivery] = []
-    for lease in crew.leases.values():
+    for lease in crew.hungry():
         for place, inbox in lease.inboxes.items():
             if consumer._subscription.reassignment_in_progress or not crew.assigned:
                 return deliveries
@@ -157,6 +168,8 @@ async def collect(consumer: Any, crew: Crew) -> list[Delivery]:
             if batch.end != batch.start:
                 lease.fetched(inbox, batch, size)
                 deliveries.append(Delivery(lease, place, inbox, batch, size, batch.end < (state.lso or 0)))
+    wanted = consumer._fetcher.wanted
+    wanted.set() if crew.room > 0 else wanted.clear()
     return deliveries
 
 

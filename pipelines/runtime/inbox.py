@@ -21,9 +21,13 @@ class Inbox:
         self._gap: str | None = None
 
     @property
+    def nbytes(self) -> int:
+        return self._bytes + self._coming
+
+    @property
     def room(self) -> int:
         short = len(self.messages) < self.least and not self._coming
-        return max(self.size - self._bytes - self._coming, int(short))
+        return max(self.size - self.nbytes, int(short))
 
     def fetched(self, batch: Batch, size: int) -> None:
         """Count a batch that is on its way to `put`."""
@@ -59,10 +63,6 @@ class Intake(Protocol):
     def waiting(self) -> bool:
         """Whether `take` may have anything to give."""
 
-    @property
-    def full(self) -> bool:
-        """Whether the fetching waits for room."""
-
     def take(self, count: int) -> Any:
         """A batch of up to `count` `messages`."""
 
@@ -75,10 +75,6 @@ class OnePartition:
     @property
     def waiting(self) -> bool:
         return self.inbox.start != self.inbox.end
-
-    @property
-    def full(self) -> bool:
-        return not self.inbox.room
 
     def take(self, count: int) -> Batch:
         return self.inbox.take(count)

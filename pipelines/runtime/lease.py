@@ -1,6 +1,7 @@
 """A lease: the thread that runs one task from its assignment to the next rebalance."""
 
 import threading
+import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from isoup.pipelines.runtime.task import Task
 from isoup.producers.errors import Postponed
 
 STEP_SECONDS = 0.5  # of work in one step, so that a stop or a rebalance never waits long
+GROWTH = 32  # at most, from one step to the next: the first records may be cheaper than the rest
 RETRY_SECONDS = 1.0  # after a step was postponed
 OPENINGS = threading.Semaphore(16)  # each takes connections and memory of its own
 
@@ -20,7 +22,7 @@ class Terms(NamedTuple):
 
     writer: Callable[[], Writer]
     room: int  # bytes that may wait for the task
-    wake: Callable[[], object]  # tells the fetcher that there is room
+    wake: Callable[[bool], object]  # tells the fetcher of more room, or with True of new inboxes
     failed: Callable[["Lease", Exception], None]
 
 
@@ -32,14 +34,16 @@ class Lease(threading.Thread):
         self.opened_at: Mapping[Place, int] | None = None
         self.sound = False  # whether the task ended in step with its log
         self.postponed = False  # whether the step in hand waits for a service other than Kafka
+        self.nbytes = 0  # of the records that wait for it, or are in its step
+        self.fetched_at = 0.0
         self._changed = threading.Condition()
-        self._intake: Intake
         self._step_messages = 64
         self._ending = self._final = False
 
     def fetched(self, inbox: Inbox, batch: Batch, size: int) -> None:
         with self._changed:
             inbox.fetched(batch, size)
+            self.nbytes, self.fetched_at = self.nbytes + size, time.monotonic()
 
     def put(self, inbox: Inbox, batch: Batch, size: int, behind: bool) -> None:
         with self._changed:
@@ -60,10 +64,10 @@ class Lease(threading.Thread):
                     return
                 writer = self.terms.writer()
                 self.task.open(writer)
-            self._intake, self.opened_at = self.task.intake(self.terms.room), self.task.offsets
-            self.inboxes = self._intake.inboxes
-            self.terms.wake()
-            self._work(self._intake)
+            intake, self.opened_at = self.task.intake(self.terms.room), self.task.offsets
+            self.inboxes = intake.inboxes
+            self.terms.wake(True)
+            self._work(intake)
             self.task.save(self._final)
             self.sound = True
         except Exception as error:
@@ -74,21 +78,28 @@ class Lease(threading.Thread):
                 writer.close()
 
     def _work(self, intake: Intake) -> None:
-        while True:
+        while self._wait(intake):
+            self._take_step(intake)
             with self._changed:
-                self._changed.wait_for(lambda: intake.waiting or self._ending, self.task.idle_seconds)
-                if self._ending:
-                    self.inboxes = {}
-                    return
-                was_full = intake.full
-                count = min(self._step_messages, self.task.step_limit)
-                batch = intake.take(count) if intake.waiting else None
-            if was_full:
-                self.terms.wake()
-            self._step(batch)
-            if batch and batch.messages:
-                affordable = len(batch.messages) * STEP_SECONDS / max(self.task.busy_seconds, 1e-6)
-                self._step_messages = int(max(min(affordable, 8 * count), 1))
+                self.nbytes = sum(inbox.nbytes for inbox in intake.inboxes.values())
+            self.terms.wake(False)
+        self.inboxes = {}
+
+    def _wait(self, intake: Intake) -> bool:
+        """Until a step is due, or else the lease ends."""
+        with self._changed:
+            self._changed.wait_for(lambda: intake.waiting or self._ending, self.task.idle_seconds)
+            return not self._ending
+
+    def _take_step(self, intake: Intake) -> None:
+        count = min(self._step_messages, self.task.step_limit)
+        with self._changed:
+            batch = intake.take(count) if intake.waiting else None
+        self.terms.wake(False)
+        self._step(batch)
+        if batch and batch.messages:
+            affordable = len(batch.messages) * STEP_SECONDS / max(self.task.busy_seconds, 1e-6)
+            self._step_messages = int(max(min(affordable, GROWTH * count), 1))
 
     def _step(self, batch: Any) -> None:
         """A postponed one has committed nothing, so it is tried again for as long as the lease lasts."""

@@ -40,11 +40,14 @@ class Reader(Protocol):
     def bounds(self, topic: str, partition: int, committed: bool = False) -> range:
         """The offsets that the partition holds; with `committed`, up to its first open transaction."""
 
+    def end(self, topic: str, partition: int) -> int:
+        """The `stop` of its `bounds`."""
+
     def extents(self, topic: str) -> list[range]:
         """The committed `bounds` of every partition."""
 
-    def group_offsets(self, group: str, topic: str) -> Mapping[int, int]:
-        """What a consumer group has published, by partition."""
+    def group_offsets(self, group: str, topic: str, partitions: Iterable[int] = ()) -> Mapping[int, int]:
+        """What a consumer group has published of these partitions, by default of all."""
 
     def offset_at(self, topic: str, partition: int, milliseconds: int) -> int:
         """Of the first record at or after a time, or else the committed end."""

@@ -129,15 +129,20 @@ class KafkaReader:
         first = self.offsets(topic, [partition], OffsetSpec.earliest(), committed)[partition]
         return range(first, self.ends(topic, [partition], committed)[partition])
 
+    def end(self, topic: str, partition: int) -> int:
+        return self.ends(topic, [partition], committed=False)[partition]
+
     def extents(self, topic: str) -> list[range]:
         partitions = range(self.identify(topic).partitions)
         firsts = self.offsets(topic, partitions, OffsetSpec.earliest(), True)
         ends = self.ends(topic, partitions, committed=True)
         return [range(firsts[partition], ends[partition]) for partition in partitions]
 
-    def group_offsets(self, group: str, topic: str) -> Mapping[int, int]:
+    def group_offsets(self, group: str, topic: str, partitions: Iterable[int] = ()) -> Mapping[int, int]:
         """Asked of a consumer: an admin client crashes the process if the group's coordinator has moved."""
-        places = [TopicPartition(topic, partition) for partition in range(self.identify(topic).partitions)]
+        places = [
+            TopicPartition(topic, each) for each in partitions or range(self.identify(topic).partitions)
+        ]
         with self._lock:
             if group not in self._groups:
                 self._groups[group] = Consumer({**self.config, "group.id": group})

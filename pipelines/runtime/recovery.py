@@ -30,8 +30,10 @@ def state_deleted(state_topic: str, what: str, advice: str) -> UserError:
 
 def check_new(agent: Agent, partition: int, reader: Reader) -> None:
     """Refuse to begin if the task has run before."""
-    answered = reader.bounds(agent.output, partition).stop
-    if answered or reader.group_offsets(agent.stream.group(agent.name), agent.source).get(partition):
+    group = agent.stream.group(agent.name)
+    if reader.end(agent.output, partition) or reader.group_offsets(group, agent.source, [partition]).get(
+        partition
+    ):
         advice = "use another --stream, or start afresh with `isoup reset`"
         raise state_deleted(agent.state_topic, f"topic {agent.source}", advice)
 

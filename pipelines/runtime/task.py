@@ -235,7 +235,7 @@ class Task:
         if not self.stage.stateful:
             self._commit(outputs, progress)
             return
-        start = self.reader.bounds(topic, self.partition).stop
+        start = self.reader.end(topic, self.partition)
         with self.turn:
             snapshot, records = write_snapshot(self.stage.state(), start, progress.offset, progress.snapshot)
             progress = replace(progress, records=0, intakes=0, snapshot=snapshot)

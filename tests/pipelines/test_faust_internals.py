@@ -65,6 +65,7 @@ def test_the_private_attributes_that_are_read_still_exist():
         "_coordinator",
         "_subscription",
         "_records",
+        "_loop",
         "_fetch_waiters",
         "_fetch_max_wait_ms",
     } <= asyncio.run(attributes())

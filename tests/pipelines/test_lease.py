@@ -39,7 +39,7 @@ class HeldTask:
 
 
 def start(task):
-    lease = Lease(task, Terms(lambda: None, 100, lambda: None, None))
+    lease = Lease(task, Terms(lambda: None, 100, lambda _: None, None))
     lease.start()
     wait_until(lambda: lease.inboxes)
     return lease

@@ -100,7 +100,7 @@ class DenseModels(TreeLearner):
         self.tables["trust"]["start"], self.tables["trust"]["ridge"] = START, SPREAD**-2
 
     def _sizes(self, blocks: int) -> dict[str, int]:
-        wanted = 0 if self.parameters.plain else self.parameters.neighbours
+        wanted = self.parameters.neighbours if blocks and not self.parameters.plain else 0
         window = window_size(wanted, blocks, int(WINDOW_SHARE * self.budget))
         return {"window": window, "blocks": blocks, "opinions": len(OPINIONS), "buckets": neighbours.BUCKETS}
 

@@ -41,6 +41,7 @@ class Cluster:
         return {
             "client.id": "isoup",
             "logger": QUIET,
+            "enable.metrics.push": False,  # its histograms would double the memory of each client
             "connections.max.idle.ms": IDLE_MS,
             "socket.keepalive.enable": True,
             "socket.timeout.ms": ANSWER_SECONDS * 1000,

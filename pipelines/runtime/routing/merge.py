@@ -39,10 +39,6 @@ class Merge:
             return any(inbox.start != inbox.end and not inbox.messages for inbox in inboxes)
         return any(inbox.start != inbox.end for inbox in inboxes)
 
-    @property
-    def full(self) -> bool:
-        return any(not inbox.room for inbox in self.inboxes.values())
-
     def take(self, count: int) -> Merged:
         places, inboxes = list(self.inboxes), list(self.inboxes.values())
         turns = [self._turns(place) for place in places]
