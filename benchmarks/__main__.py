@@ -15,6 +15,7 @@ own = {
     "learning": [],
     "reading": [],
     "commands": [],
+    "methods": [],
     "worker": ["--peer-python", arguments.peer_python] if arguments.peer_python else [],
     "scaling": [],
     "inputs": [],

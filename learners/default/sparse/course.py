@@ -39,6 +39,7 @@ from isoup.learners.default.sparse.terms import (
 )
 from isoup.learners.default.sparse.weights import (
     Weights,
+    is_crowded,
     sum_weights,
 )
 from isoup.learners.order import orderliness
@@ -113,7 +114,7 @@ def run(
             count_terms(terms, features, row)
             count_labels(candidates, batch, row)
             _rehearse(course, terms, weights, solver, pages, features.kinds, replaced, order)
-            if is_overfull(pages) or pace.drifted or 4 * pool.used > 3 * pool.limit:
+            if is_overfull(pages) or pace.drifted or is_crowded(pool.used, pool.limit):
                 return row + 1
     return len(dense)
 

@@ -38,6 +38,7 @@ from isoup.learners.default.sparse.weights import (
     MOST_CHANGES,
     NEAR,
     Weights,
+    is_crowded,
     is_sound,
     listed_weights,
     pack,
@@ -48,6 +49,7 @@ from isoup.learners.trees.lanes import LANES
 from isoup.learners.trees.tables import Array, Tables
 
 LEAST_POOL = 1 << 18  # cells
+SAMPLED_COLUMNS = 8192  # by which it is judged how weak a weight may be
 KEPT_SHARE = 0.5  # of the room for weights, after pruning
 LAYOUT = (
     course.TABLES
@@ -171,7 +173,11 @@ class SparseModels:
 
     def fit(self, room: int) -> None:
         self.room = room
-        if self.active and not 0 < 4 * self.tables["pool"]["limit"][0] <= room:
+        if not self.active:
+            return
+        used, limit = self.tables.arrays["pool"].item()
+        self.tables["pool"]["limit"] = limit = min(limit, self._most_cells)
+        if not limit or is_crowded.py_func(used, limit):
             self._pack()
 
     @property
@@ -237,7 +243,7 @@ class SparseModels:
         tables.sizes["cells"], limit = tables.arrays["pool"].item()
         if drifted := bool(tables.arrays["pace"][0]["drifted"]):
             self._start_anew()
-        elif 4 * tables.sizes["cells"] > 3 * limit:
+        elif is_crowded.py_func(tables.sizes["cells"], limit):
             self._pack()
         return drifted
 
@@ -260,13 +266,21 @@ class SparseModels:
 
     def _pack(self) -> None:
         """Close the gaps in the pool, less the weakest weights if they would leave too little room."""
-        tables, most, weakest = self.tables, min(self.room // 4, 2**31), 0.0
-        runs, cells = tables["runs"], tables["cells"].copy()
-        idfs = self._idfs()
-        while (used := pack(runs, cells, idfs, weakest, cells[:0]) if len(cells) else 0) > KEPT_SHARE * most:
-            weakest = max(1.5 * weakest, 1e-3)
-        tables.sizes["cells"], limit = 0, min(4 * used + LEAST_POOL, most)
-        tables.reserve("cells", max(limit, 1))
-        if len(cells):
-            pack(runs, cells, idfs, weakest, tables.arrays["cells"])
-        tables.sizes["cells"], tables["pool"][0] = used, (used, limit)
+        tables, most, idfs, weakest = self.tables, self._most_cells, self._idfs(), 0.0
+        runs = tables["runs"]
+        stride = len(runs) // SAMPLED_COLUMNS + 1
+        while True:
+            cells, sample = tables["cells"], (runs[::stride].copy(), idfs[::stride].copy())
+            while stride * pack(*sample, cells, weakest, cells[:0]) > KEPT_SHARE * most:
+                weakest = max(1.5 * weakest, 1e-3)
+            tables.sizes["cells"] = 0
+            tables.reserve("cells", max(len(cells), min(4 * len(cells) + LEAST_POOL, most), 1))
+            used = tables.sizes["cells"] = pack(runs, idfs, cells, weakest, tables.arrays["cells"])
+            if used <= 1.2 * KEPT_SHARE * most:
+                break
+            stride = 1  # the sample misled
+        tables["pool"][0] = used, min(4 * used + LEAST_POOL, most)
+
+    @property
+    def _most_cells(self) -> int:
+        return min(self.room // 4, 2**31)

@@ -17,6 +17,7 @@ from isoup.learners.trees.tables import Array, Record, counter, plain, table, wi
 
 NEAR = 1024
 LONGEST_LIST = 128
+LESSON_CELLS = 1 << 20  # more than a lesson and its rehearsals usually take
 MOST_CHANGES = 63  # labels in one update: each has a bit of one integer
 
 TABLES = {
@@ -167,15 +168,21 @@ def _width(labels: int) -> int:
     return (labels + LANES - 1) // LANES * LANES
 
 
+@subroutine
+def is_crowded(used: int, limit: int) -> bool:
+    """Whether the pool must be packed, since the next lesson may find too little room."""
+    return limit - used < min(limit // 4, LESSON_CELLS)
+
+
 @kernel
-def pack(runs: Array, cells: Array, idfs: Array, weakest: float, packed: Array) -> int:
+def pack(runs: Array, idfs: Array, cells: Array, weakest: float, packed: Array) -> int:
     """Count the cells that weights above `weakest` need and, unless `packed` is empty, move them there."""
     used = 0
     for column, run in enumerate(runs):
-        least, in_row, listed = weakest / idfs[column], 0, 0
+        least, in_row, listed = single(weakest / idfs[column]), 0, 0
         row, pairs = cells[run.row : run.row + run.width], cells[run.list : run.list + 2 * run.length]
-        for weight in row:
-            in_row += abs(weight) > least
+        for label in range(unsigned(len(row))):
+            in_row += abs(row[label]) > least
         for at in range(1, len(pairs), 2):
             listed += abs(pairs[at]) > least
         width = len(row) if 8 * in_row >= len(row) or in_row + listed > LONGEST_LIST else 0
@@ -183,10 +190,10 @@ def pack(runs: Array, cells: Array, idfs: Array, weakest: float, packed: Array) 
         if len(packed):
             run.row, run.width, run.list, run.length, run.capacity = used, width, used + width, listed, listed
             to = used + width
-            for label, weight in enumerate(row):
-                if width:
-                    packed[used + label] = weight
-                elif abs(weight) > least:
+            for label in range(unsigned(width)):
+                packed[unsigned(used) + label] = row[label]
+            for label, weight in enumerate(row[width:]):
+                if abs(weight) > least:
                     packed[to], packed[to + 1], to = label, weight, to + 2
             for at in range(1, len(pairs), 2):
                 if abs(pairs[at]) > least:
@@ -208,8 +215,10 @@ def listed_weights(runs: Array, cells: Array) -> tuple[Array, Array, Array]:
 
 @kernel
 def is_sound(runs: Array, cells: Array, labels: int) -> bool:
+    taken = 0
     for run in runs:
-        inside = max(run.row + run.width, run.list + 2 * run.capacity) <= len(cells)
+        taken += run.width + 2 * run.capacity
+        inside = max(run.row + run.width, run.list + 2 * run.capacity, taken) <= len(cells)
         if not inside or run.length > run.capacity or run.width % LANES or run.width > _width(labels):
             return False
         for at in range(run.list, run.list + 2 * run.length, 2):
