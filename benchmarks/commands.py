@@ -45,18 +45,18 @@ def on_files(folder: Path, rows: int, labels: int) -> Iterator[tuple[str, float]
 def on_streams(rig: Rig, folder: Path) -> Iterator[tuple[str, float]]:
     stream = rig.stream(1)
 
-    def run(command: str, name: str = stream.name) -> tuple[str, float]:
-        arguments = [*command.split(), "--stream", name, "--brokers", rig.cluster.brokers]
+    def run(command: str, named: bool = True) -> tuple[str, float]:
+        arguments = [*command.split(), "--brokers", rig.cluster.brokers, *["--stream", stream.name] * named]
         return command, timed(partial(isoup, *arguments, cwd=folder))[0].wall
 
     yield run("replay tickets.csv")
     worker = rig.worker(stream).ready()
     Probe(rig.cluster, stream).catch_up(600)
     yield from map(run, ON_STREAMS)
-    worker.stop()
+    worker.terminate()
     yield run("topics")
     yield run("reset --all --yes")
-    yield run("run tickets.csv", f"{stream.name}-run")
+    yield run("run tickets.csv", named=False)
 
 
 def each_command(rig: Rig, rows: int, labels: int) -> dict[str, float]:
