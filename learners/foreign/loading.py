@@ -13,8 +13,10 @@ import orjson
 
 from isoup.learners.contract import Foreign
 from isoup.learners.errors import UserError
+from isoup.learners.foreign.majority import Majority
 from isoup.learners.foreign.plain import PlainLearner
 from isoup.learners.foreign.river import RiverLearner
+from isoup.learners.registry import MAJORITY
 from isoup.learners.settings import ModelSettings
 
 RIVER_CLASS = re.compile(r"river(\.\w+)+:[A-Z]\w*")
@@ -23,6 +25,8 @@ RIVER_CLASS = re.compile(r"river(\.\w+)+:[A-Z]\w*")
 def adapt(settings: ModelSettings) -> Foreign:
     """The class, or function, that the settings name is called with their parameters."""
     name, keywords = settings.learner, {key: argument(value) for key, value in settings.parameters.items()}
+    if name == MAJORITY:
+        return Majority(settings)
     # Parameters may come from a stored model, so they name classes only for River's, which are never stored.
     if RIVER_CLASS.fullmatch(name):
         parts = {key: value for key, value in keywords.items() if RIVER_CLASS.fullmatch(str(value))}

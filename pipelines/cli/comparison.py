@@ -8,11 +8,11 @@ from functools import partial
 from importlib.metadata import version
 
 from isoup.learners.errors import UserError
+from isoup.learners.registry import BASELINE
 from isoup.learners.settings import ModelSettings, Task
 from isoup.pipelines.cli.experiment_options import LearnerOptions
 from isoup.pipelines.cli.source_options import SourceOptions
 from isoup.pipelines.cli.terminal import printable, progress_bar, say
-from isoup.pipelines.experiments.baseline import BASELINE
 from isoup.pipelines.experiments.presets import Preset
 from isoup.pipelines.experiments.protocol import Protocol
 from isoup.pipelines.experiments.runs import Data, Outcome, Run

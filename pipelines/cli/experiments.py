@@ -8,12 +8,12 @@ import typer
 
 from isoup.learners.errors import UserError
 from isoup.learners.evaluation.measures import MEASURES
+from isoup.learners.registry import BASELINE, MAJORITY
 from isoup.learners.settings import Task
 from isoup.pipelines.cli.experiment_options import LearnerOptions, SplitOptions, split_option
 from isoup.pipelines.cli.model_options import ModelOptions, option
 from isoup.pipelines.cli.source_options import FILE_HELP, FileArgument, SourceOptions
 from isoup.pipelines.cli.terminal import AsJson, compile_kernels, printable, progress_bar, show_result
-from isoup.pipelines.experiments.baseline import BASELINE, MAJORITY
 from isoup.pipelines.experiments.presets import NO_PAPER, PRESETS, Paper
 from isoup.pipelines.experiments.protocol import Folds, Holdout
 
@@ -29,6 +29,7 @@ def crossval(
     as_json: AsJson = False,
 ) -> None:
     """Train on part of a file and test on the rest; by default in 5 folds."""
+    from isoup.pipelines.cli.comparison import cores
     from isoup.pipelines.experiments.crossval import dataset_splits, given_split, overall, trials
     from isoup.pipelines.experiments.dataset import load
 
@@ -45,7 +46,9 @@ def crossval(
     else:
         parts = dataset_splits(protocol, dataset, settings)
     with progress_bar() as bar:
-        done = list(bar.track(trials(settings, dataset, parts), len(parts), description=printable(rows.name)))
+        done = list(
+            bar.track(trials(settings, dataset, parts, cores()), len(parts), description=printable(rows.name))
+        )
     show_result(overall(settings.learner, done), as_json)
 
 

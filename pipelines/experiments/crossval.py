@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from multiprocessing.pool import ThreadPool
 from statistics import fmean
 from typing import Any
 
@@ -12,6 +14,7 @@ from isoup.learners.decision import TAGGED
 from isoup.learners.evaluation.tally import Tally
 from isoup.learners.model import Model
 from isoup.learners.refit import Fits
+from isoup.learners.registry import built_in, is_foreign
 from isoup.learners.rows import Answers, Row
 from isoup.learners.settings import ModelSettings, Task
 from isoup.pipelines.experiments.dataset import Dataset, training_batch
@@ -20,6 +23,7 @@ from isoup.pipelines.experiments.splits import Split, splits
 
 Trial = dict[str, Any]  # a summary of the test rows, with seconds, model_mb and reduction_rate
 BATCH = 4096
+MOST_MODELS = 5  # at once, since each may fill its budget
 THRESHOLD_SHARE = 0.25  # of the training rows, held back while a fitted method's threshold is chosen
 
 
@@ -35,12 +39,24 @@ def given_split(training: Dataset, test: Dataset, seed: int) -> tuple[Dataset, l
     return both, [Split(order, np.arange(len(order), len(both.records)))]
 
 
-def trials(settings: ModelSettings, dataset: Dataset, parts: Iterable[Split]) -> Iterator[Trial]:
+def trials(
+    settings: ModelSettings, dataset: Dataset, parts: Iterable[Split], threads: int = 1
+) -> Iterator[Trial]:
+    """Only the built-in online learners use the `threads`: the others have their own, or may not bear any."""
     rows = dataset.rows
     few = np.arange(min(len(rows), 32))
     trial(settings, dataset.labels, rows, Split(few, few))  # loads the kernels, so that no trial times that
-    for split in parts:
-        yield trial(settings, dataset.labels, rows, split)
+    work = partial(trial, settings, dataset.labels, rows)
+    if (
+        threads == 1
+        or is_foreign(settings.learner)
+        or settings.embeddings
+        or hasattr(built_in(settings), "fit")
+    ):
+        yield from map(work, parts)
+        return
+    with ThreadPool(min(threads, MOST_MODELS)) as pool:  # unlike an executor, it does not hold up Ctrl-C
+        yield from pool.imap(work, parts)
 
 
 def trial(settings: ModelSettings, labels: list[str], rows: list[Row], split: Split) -> Trial:

@@ -12,6 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
+from isoup.learners.registry import MAJORITY
 from isoup.pipelines.experiments.protocol import Folds, Holdout
 from isoup.pipelines.experiments.splits import splits
 from tests.fixtures.batches import sample
@@ -107,8 +108,7 @@ def test_a_vocabulary_past_the_budget_keeps_its_commonest_words(command):
 def test_regression_is_split_at_random(command):
     features, _ = sample(3, 200)
     write("rows.arff", features, features[:, :2] / features[:, :2].std(axis=0), "numeric")
-    learner = "isoup.pipelines.experiments.baseline:Majority"
-    printed = command("crossval", "rows.arff", "--task", "regression", "--learner", learner, "--json").out
+    printed = command("crossval", "rows.arff", "--task", "regression", "--learner", MAJORITY, "--json").out
     assert json.loads(printed)["measures"]["rmse"] == pytest.approx(1, abs=0.05)
 
 

@@ -274,7 +274,7 @@ class SparseModels:
             while stride * pack(*sample, cells, weakest, cells[:0]) > KEPT_SHARE * most:
                 weakest = max(1.5 * weakest, 1e-3)
             tables.sizes["cells"] = 0
-            tables.reserve("cells", max(len(cells), min(4 * len(cells) + LEAST_POOL, most), 1))
+            tables.reserve("cells", max(len(cells) + 2, min(4 * len(cells) + LEAST_POOL, most)))
             used = tables.sizes["cells"] = pack(runs, idfs, cells, weakest, tables.arrays["cells"])
             if used <= 1.2 * KEPT_SHARE * most:
                 break

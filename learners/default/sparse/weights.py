@@ -17,6 +17,7 @@ from isoup.learners.trees.tables import Array, Record, counter, plain, table, wi
 
 NEAR = 1024
 LONGEST_LIST = 128
+PAIR = unsigned(2)  # cells: a label and its weight
 LESSON_CELLS = 1 << 20  # more than a lesson and its rehearsals usually take
 MOST_CHANGES = 63  # labels in one update: each has a bit of one integer
 
@@ -176,30 +177,37 @@ def is_crowded(used: int, limit: int) -> bool:
 
 @kernel
 def pack(runs: Array, idfs: Array, cells: Array, weakest: float, packed: Array) -> int:
-    """Count the cells that weights above `weakest` need and, unless `packed` is empty, move them there."""
-    used = 0
+    """Count the cells that weights above `weakest` need and, unless `packed` is empty, move them there.
+
+    It must have two cells to spare: every weight is written, and a weak one is then written over.
+    """
+    used = unsigned(0)
     for column, run in enumerate(runs):
         least, in_row, listed = single(weakest / idfs[column]), 0, 0
         row, pairs = cells[run.row : run.row + run.width], cells[run.list : run.list + 2 * run.length]
         for label in range(unsigned(len(row))):
             in_row += abs(row[label]) > least
-        for at in range(1, len(pairs), 2):
+        for at in range(unsigned(1), unsigned(len(pairs)), PAIR):
             listed += abs(pairs[at]) > least
         width = len(row) if 8 * in_row >= len(row) or in_row + listed > LONGEST_LIST else 0
         listed += 0 if width else in_row
         if len(packed):
-            run.row, run.width, run.list, run.length, run.capacity = used, width, used + width, listed, listed
-            to = used + width
+            to = used + unsigned(width)
+            run.row, run.width, run.list, run.length, run.capacity = used, width, to, listed, listed
             for label in range(unsigned(width)):
-                packed[unsigned(used) + label] = row[label]
-            for label, weight in enumerate(row[width:]):
-                if abs(weight) > least:
-                    packed[to], packed[to + 1], to = label, weight, to + 2
-            for at in range(1, len(pairs), 2):
-                if abs(pairs[at]) > least:
-                    packed[to], packed[to + 1], to = pairs[at - 1], pairs[at], to + 2
-        used += width + 2 * listed
-    return used
+                packed[used + label] = row[label]
+            for label in range(unsigned(width), unsigned(len(row))):
+                to = _keep(packed, to, single(label), row[label], least)
+            for at in range(unsigned(0), unsigned(len(pairs)), PAIR):
+                to = _keep(packed, to, pairs[at], pairs[at + unsigned(1)], least)
+        used += unsigned(width + 2 * listed)
+    return signed(used)
+
+
+@subroutine
+def _keep(packed: Array, to: int, label: float, weight: float, least: float) -> int:
+    packed[to], packed[to + unsigned(1)] = label, weight
+    return to + PAIR * unsigned(abs(weight) > least)
 
 
 def listed_weights(runs: Array, cells: Array) -> tuple[Array, Array, Array]:
