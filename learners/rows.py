@@ -117,7 +117,8 @@ def best_first(
         first, count = ends[number], min(max(kept, 2 * tagged), stop - start)
         ends[number + 1] = first + count
         if count > FEW:
-            places[first : first + count] = start + np.argsort(merits[start:stop], kind="mergesort")[:count]
+            for rank, at in enumerate(np.argsort(merits[start:stop], kind="mergesort")[:count]):
+                places[first + rank] = start + at
         elif count:
             _insert_least(merits, start, stop, places[first : first + count])
     return ends, places[: ends[-1]]
