@@ -22,7 +22,7 @@ Record = Any  # one element of a structured array, whose fields compiled code re
 _CACHE_LINE = 64
 _MAPPED = 1 << 16
 _HUGE_PAGE = 1 << 21
-_SMALL_PAGES = 2 * _HUGE_PAGE  # at the start of an array, so that a young model is not rounded up
+_SMALL_PAGES = 8 * _HUGE_PAGE  # for arrays up to this size, so that a small model is not rounded up
 _MOST_ZEROS = 100  # bytes that loading allocates for each that it is given
 
 _COMPILED: dict[tuple[str, ...], dict[Any, Callable[..., Any]]] = {}  # by layout and kernel
@@ -102,7 +102,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
     if size > _SMALL_PAGES:
         with suppress(AttributeError, OSError):  # huge pages are Linux's, and only a matter of speed
-            pages.madvise(mmap.MADV_HUGEPAGE, _SMALL_PAGES)
+            pages.madvise(mmap.MADV_HUGEPAGE)
     return np.ndarray(shape, dtype, pages)
 
 

@@ -1,12 +1,12 @@
 """A crew: one agent's tasks in this worker, through rebalances and faults."""
 
 import logging
+import math
 import os
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from functools import partial
-from operator import attrgetter
 
 from isoup.learners.errors import UserError
 from isoup.pipelines.runtime.agents import AnyAgent, RouteAgent
@@ -64,20 +64,10 @@ class Crew:
         return {place: offset for lease in opened for place, offset in lease.task.offsets.items()}
 
     @property
-    def room(self) -> int:
+    def room(self) -> float:
         """The bytes that may yet be fetched. A lone task has its inboxes to bound them."""
-        leases = self.leases.values()
-        return ROOM_BYTES - sum(lease.nbytes for lease in leases if lease.inboxes) * (len(leases) > 1)
-
-    def hungry(self) -> Iterator[Lease]:
-        """The leases to fetch for, as long as there is room, beginning with that which waited longest."""
-        room = self.room
-        for lease in sorted(self.leases.values(), key=attrgetter("fetched_at")):
-            if room <= 0:
-                return
-            before = lease.nbytes
-            yield lease
-            room -= lease.nbytes - before
+        held = sum(lease.nbytes for lease in self.leases.values() if lease.inboxes)
+        return ROOM_BYTES - held if len(self.leases) > 1 else math.inf
 
     def pause(self, busy: int) -> float:
         """Before the next fetch, after one that brought all the records of so many partitions."""

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import aiokafka.conn
@@ -149,12 +150,18 @@ def wake(consumer: Any, always: bool) -> None:
 
 
 async def collect(consumer: Any, crew: Crew) -> list[Delivery]:
+    """The lease that has waited longest comes first."""
     deliveries: list[Delivery] = []
-    for lease in crew.hungry():
+    room, wanted = crew.room, consumer._fetcher.wanted
+    for lease in sorted(crew.leases.values(), key=attrgetter("fetched_at")):
         for place, inbox in lease.inboxes.items():
             if consumer._subscription.reassignment_in_progress or not crew.assigned:
                 return deliveries
-            if not inbox.room or not consumer._subscription.is_assigned(at := TopicPartition(*place)):
+            if (
+                room <= 0
+                or not inbox.room
+                or not consumer._subscription.is_assigned(at := TopicPartition(*place))
+            ):
                 continue
             state = consumer._subscription.subscription.assignment.state_value(at)
             if not state.has_valid_position or state.position != inbox.cursor:
@@ -167,9 +174,9 @@ async def collect(consumer: Any, crew: Crew) -> list[Delivery]:
                 break
             if batch.end != batch.start:
                 lease.fetched(inbox, batch, size)
+                room -= size
                 deliveries.append(Delivery(lease, place, inbox, batch, size, batch.end < (state.lso or 0)))
-    wanted = consumer._fetcher.wanted
-    wanted.set() if crew.room > 0 else wanted.clear()
+    wanted.set() if room > 0 else wanted.clear()
     return deliveries
 
 

@@ -154,9 +154,12 @@ def test_a_100_mb_model_is_restored_after_compaction_and_after_it_has_shrunk(
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize(("partitions", "megabytes"), [(1, 500), (32, 700)])  # 32 models, 128 producers
+@pytest.mark.parametrize(
+    ("partitions", "options", "megabytes"),
+    [(1, [], 500), (32, ["--separate-models"], 700), (32, [], 700)],  # 32 models, 128 producers
+)
 def test_a_backlog_of_a_million_records_is_taken_in_bounded_memory(
-    cluster, stream, start_worker, partitions, megabytes
+    cluster, stream, start_worker, partitions, options, megabytes
 ):
     ensure_topics(cluster, stream, partitions)
     labelled = [record for record in tickets(1500) if {"text", "labels"} <= record.keys()][:1000]
@@ -168,13 +171,14 @@ def test_a_backlog_of_a_million_records_is_taken_in_bounded_memory(
         config = {"compression.type": "lz4"}
         produce(cluster, stream.examples, (values * 32)[:31_250], config, partition=part % partitions)
     compile_kernels(ModelSettings())  # or the compiler's memory would count
-    worker = start_worker("--separate-models").ready()
+    worker = start_worker(*options).ready()
     Probe(cluster, stream).catch_up(400)
     peak = peak_megabytes(worker.process.pid)
     worker.terminate()
     reports = {report["partition"]: report for report in read_json(cluster, stream.metrics)}.values()
     assert sum(report["total"]["counts"]["predicted"] for report in reports) == 1_000_000
     assert "WARNING" not in worker.output()
+    print(f"peak of {peak:.0f} MB")
     assert peak < megabytes
 
 

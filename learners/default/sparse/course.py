@@ -48,6 +48,7 @@ from isoup.learners.trees.lanes import LANES, sigmoid, write_block
 from isoup.learners.trees.tables import Array, counter, table, within
 
 EAGER_LESSONS = 1500  # after these, rehearsals thin out
+LATE_LABELS = 2  # yet to come, for which the margin of a later lesson has room
 ESTABLISHED = 10  # lessons of a label, before missing it hints at a drift
 CONTRADICTION = 0.3  # by how much a false label must lead the true ones, on average, in a drift
 
@@ -110,7 +111,8 @@ def run(
         if is_lesson:
             replaced = replace(pages, batch.keys[row]) if mode & REPLACES else -1
             listed = batch.truth.indptr[row + 1] - batch.truth.indptr[row]
-            write(pages, batch, row, margin_words(pace.labels + LANES, listed))
+            expected = pace.labels + (LANES if learnt < EAGER_LESSONS else LATE_LABELS)
+            write(pages, batch, row, margin_words(expected, listed))
             count_terms(terms, features, row)
             count_labels(candidates, batch, row)
             _rehearse(course, terms, weights, solver, pages, features.kinds, replaced, order)

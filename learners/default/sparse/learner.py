@@ -28,7 +28,7 @@ from isoup.learners.default.sparse.candidates import (
 from isoup.learners.default.sparse.course import Course, pass_on, run
 from isoup.learners.default.sparse.names import Names
 from isoup.learners.default.sparse.opinions import DENSE_ALONE, OPINIONS, SPREAD, START
-from isoup.learners.default.sparse.svm import MOST_FALSE, MOST_NEW, MOST_TRUE, Solver
+from isoup.learners.default.sparse.svm import LONGEST_MARGIN, MOST_NEW, Solver
 from isoup.learners.default.sparse.terms import (
     GROUPS,
     LENGTHS,
@@ -115,7 +115,7 @@ class SparseModels:
             ):
                 tables.resize("slots", head + CANDIDATES + 2 * LANES)
                 self.blends["head"].resize("blocks", -(-head // LANES))
-            pages = book.open(batch, rows * (GROUPS + 2 * (MOST_TRUE + MOST_FALSE)))
+            pages = book.open(batch, rows * LONGEST_MARGIN)
             if not self.active and batch.modes[row] & LEARN and batch.weights[row] > 0:
                 self.wake(0.0)
             parts = tables.groups(Course, Terms, Weights, Solver, Names, Candidates)

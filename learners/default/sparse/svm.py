@@ -18,6 +18,8 @@ from isoup.learners.default.sparse.weights import Weights, change_weights, sum_w
 from isoup.learners.trees.tables import Array, Record, plain, table
 
 MOST_TRUE, MOST_FALSE, MOST_NEW = 24, 24, 8  # a lesson's labels with a dual; false ones added in a step
+LONGEST_MARGIN = GROUPS + MOST_TRUE + MOST_FALSE  # a word for each group's scale, and for each dual
+LABEL = 0xFFFF  # the bits of a dual's word that hold its label; the others hold its value, as a short float
 COST, BIAS = 1.5, 0.4  # of a loss, against the weights' size; the constant feature
 LEAST_DUAL, LEAST_SUM = 0.01, 0.05  # that are worth the time and the memory
 HEAVIEST = 10.0  # of a lesson's weight
@@ -37,7 +39,7 @@ class Solver(NamedTuple):
 
 @subroutine
 def margin_words(labels: int, listed: int) -> int:
-    return GROUPS + 2 * min(labels, min(listed, MOST_TRUE) + MOST_FALSE)
+    return GROUPS + min(labels, min(listed, MOST_TRUE) + MOST_FALSE)
 
 
 @subroutine
@@ -56,9 +58,14 @@ def study(solver: Solver, terms: Terms, weights: Weights, kinds: Array, words: A
         sign = 1.0 if dual.new > 0 else -1.0
         margin = weights.sums[dual.label] + dual.old * stale - 1
         best = dual.old + (sign - margin - dual.old * slack) / (length + slack)
-        dual.new = best if best * sign > LEAST_DUAL and not lesson.replaced else 0.0
-    _keep_strongest(duals, (len(notes) - GROUPS) // 2)
+        dual.new = _rounded(best) if best * sign > LEAST_DUAL and not lesson.replaced else 0.0
+    _keep_strongest(duals, len(notes) - GROUPS)
     change_weights(weights, entries, _note_duals(terms, weights, duals, notes))
+
+
+@subroutine
+def _rounded(dual: float) -> float:
+    return as_float(as_word(dual) + LABEL // 2 & ~LABEL)
 
 
 @subroutine
@@ -68,10 +75,10 @@ def _choose_labels(solver: Solver, weights: Weights, truth: Array, notes: Array,
     for at in range(0, len(truth), 2):
         value = as_float(truth[at + 1])
         verdicts[truth[at]] = TRUE if value > 0 else FALSE if value == 0 else UNKNOWN
-    for at in range(GROUPS, len(notes), 2):
-        if notes[at + 1]:
-            true += verdicts[notes[at]] == TRUE
-            count = _take(solver, weights, count, notes[at], as_float(notes[at + 1]))
+    for note in notes[GROUPS:]:
+        if note:
+            true += verdicts[note & LABEL] == TRUE
+            count = _take(solver, weights, count, note & LABEL, as_float(note & ~LABEL))
     start_heap(heap, LEAST_SUM)
     for at in range(0, len(truth), 2):
         if verdicts[truth[at]] == TRUE and true < MOST_TRUE and count < len(solver.duals) - 1 - MOST_NEW:
@@ -126,7 +133,7 @@ def _note_duals(terms: Terms, weights: Weights, duals: Array, notes: Array) -> i
                 change.amounts[number] = dual.new * group.scale - dual.old * as_float(notes[number])
             weights.biases[dual.label] += (dual.new - dual.old) * single(BIAS**2)
         if dual.new:
-            notes[at], notes[at + 1], at = dual.label, as_word(dual.new), at + 2
+            notes[at], at = as_word(dual.new) | dual.label, at + 1
     notes[at:] = 0
     for number, group in enumerate(terms.groups):
         notes[number] = as_word(group.scale)
@@ -137,12 +144,9 @@ def _note_duals(terms: Terms, weights: Weights, duals: Array, notes: Array) -> i
 def duals_are_sound(lessons: Array, words: Array, labels: int) -> bool:
     for lesson in lessons:
         notes = truth_and_margin(words, lesson)[1]
-        if len(notes) and (
-            len(notes) % 2 or not GROUPS <= len(notes) <= GROUPS + 2 * (MOST_TRUE + MOST_FALSE)
-        ):
+        if len(notes) and not GROUPS <= len(notes) <= LONGEST_MARGIN:
             return False
         for at, word in enumerate(notes):
-            is_label = at >= GROUPS and at % 2 == 0
-            if not (word < max(labels, 1) if is_label else abs(as_float(word)) < 1e9):
+            if not abs(as_float(word)) < 1e9 or (at >= GROUPS and word & LABEL >= max(labels, 1)):
                 return False
     return True

@@ -11,7 +11,7 @@ from isoup.pipelines.runtime.kafka.events import check_event, message_of
 from isoup.pipelines.runtime.log import Batch, size_of
 from isoup.pipelines.stages.contract import Message
 
-KEPT_BYTES = 16 << 20
+KEPT_BYTES = 8 << 20
 CONSUMER = {"fetch.wait.max.ms": 500, "queued.max.messages.kbytes": 4 << 10}
 
 
