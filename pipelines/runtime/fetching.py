@@ -28,12 +28,13 @@ from isoup.pipelines.stages.contract import Message
 JOIN_SECONDS = 130  # a JoinGroup may take the whole rebalance
 # A fetch ends at the first record, but a partition that is left out of it waits this long for the next.
 BUSY_WAIT_MS, IDLE_WAIT_MS = 100, 500
+PARTITION_WAIT_MS = 15  # at least, for each one: they make a request dearer
 CONSUMER = {
     "isolation_level": "read_committed",
     "enable_auto_commit": False,
     "auto_offset_reset": "none",
     "fetch_max_wait_ms": BUSY_WAIT_MS,
-    "fetch_max_bytes": 8 << 20,
+    "fetch_max_bytes": 4 << 20,
     "heartbeat_interval_ms": 500,  # how soon the others hear that a worker has joined or left
     "rebalance_timeout_ms": 120_000,
     "request_timeout_ms": ANSWER_SECONDS * 1000,
@@ -133,7 +134,8 @@ async def fetch(consumer: Any, crew: Crew, timeout: float) -> list[Delivery]:
         behind = any(delivery.behind for delivery in deliveries)
         consumer._fetcher.not_before = 0.0 if behind else time.monotonic() + crew.pause(len(deliveries))
     left_out = consumer._fetcher._records or not crew.ready
-    consumer._fetcher._fetch_max_wait_ms = BUSY_WAIT_MS if left_out else IDLE_WAIT_MS
+    busy_wait = min(max(BUSY_WAIT_MS, PARTITION_WAIT_MS * len(crew.leases)), IDLE_WAIT_MS)
+    consumer._fetcher._fetch_max_wait_ms = busy_wait if left_out else IDLE_WAIT_MS
     return deliveries
 
 

@@ -14,6 +14,7 @@ from isoup.producers.errors import Postponed
 STEP_SECONDS = 0.5  # of work in one step, so that a stop or a rebalance never waits long
 GROWTH = 32  # at most, from one step to the next: the first records may be cheaper than the rest
 RETRY_SECONDS = 1.0  # after a step was postponed
+FENCINGS = threading.Semaphore(64)  # they mostly wait
 OPENINGS = threading.Semaphore(16)  # each takes connections and memory of its own
 
 
@@ -59,10 +60,11 @@ class Lease(threading.Thread):
     def run(self) -> None:
         writer = None
         try:
+            with FENCINGS:
+                writer = None if self._ending else self.terms.writer()
             with OPENINGS:
-                if self._ending:
+                if self._ending or not writer:
                     return
-                writer = self.terms.writer()
                 self.task.open(writer)
             intake, self.opened_at = self.task.intake(self.terms.room), self.task.offsets
             self.inboxes = intake.inboxes

@@ -1,6 +1,7 @@
 """The thread around a task: what shares a commit, and how much may wait."""
 
 import threading
+from types import SimpleNamespace
 
 from isoup.pipelines.runtime.inbox import OnePartition
 from isoup.pipelines.runtime.lease import Lease, Terms
@@ -39,7 +40,7 @@ class HeldTask:
 
 
 def start(task):
-    lease = Lease(task, Terms(lambda: None, 100, lambda _: None, None))
+    lease = Lease(task, Terms(lambda: SimpleNamespace(close=lambda: None), 100, lambda _: None, None))
     lease.start()
     wait_until(lambda: lease.inboxes)
     return lease
@@ -93,3 +94,14 @@ def test_a_postponed_step_is_tried_again_with_its_batch_and_holds_up_no_stop(mon
     lease.join()
     assert lease.postponed and lease.sound
     assert {(start, end) for _, start, end in task.batches} == {(0, 3)}
+
+
+def test_records_count_against_the_crew_until_their_step_is_over():
+    lease = start(task := HeldTask())
+    deliver(lease, 1, 30)
+    wait_until(lambda: task.batches)
+    deliver(lease, 2, 50)
+    assert (lease.nbytes, lease.inboxes[PLACE].room) == (80, 50)
+    task.gate.set()
+    wait_until(lambda: lease.nbytes == 0)
+    lease.end(final=False)
