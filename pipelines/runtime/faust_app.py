@@ -190,7 +190,7 @@ class AgentApp(App):
                     self.consumer._thread.check()
                 if self.crew.assigned:
                     await self._publish()
-                await asyncio.sleep(0.25)
+                await asyncio.sleep(min(max(len(self.crew.leases), 8) / 32, 1))  # many offsets cost more
             raise self.crash_reason or RuntimeError("Faust stopped")
         except errors.KafkaError as error:
             raise self.explain(error) from None
