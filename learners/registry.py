@@ -31,7 +31,6 @@ LEARNERS = {
     "nbmlc": "isoup.learners.bayes:Nbmlc",
     "ca-wnb": "isoup.learners.bayes:CaWnb",
 }
-BASELINE, MAJORITY = "majority", "isoup.learners.foreign.majority:Majority"  # in tables, and as a learner
 
 
 def is_foreign(name: str) -> bool:

@@ -13,10 +13,10 @@ import orjson
 
 from isoup.learners.contract import Foreign
 from isoup.learners.errors import UserError
+from isoup.learners.foreign import MAJORITY
 from isoup.learners.foreign.majority import Majority
 from isoup.learners.foreign.plain import PlainLearner
 from isoup.learners.foreign.river import RiverLearner
-from isoup.learners.registry import MAJORITY
 from isoup.learners.settings import ModelSettings
 
 RIVER_CLASS = re.compile(r"river(\.\w+)+:[A-Z]\w*")

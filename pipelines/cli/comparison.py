@@ -8,7 +8,7 @@ from functools import partial
 from importlib.metadata import version
 
 from isoup.learners.errors import UserError
-from isoup.learners.registry import BASELINE
+from isoup.learners.foreign import BASELINE
 from isoup.learners.settings import ModelSettings, Task
 from isoup.pipelines.cli.experiment_options import LearnerOptions
 from isoup.pipelines.cli.source_options import SourceOptions

@@ -8,7 +8,7 @@ import typer
 
 from isoup.learners.errors import UserError
 from isoup.learners.evaluation.measures import MEASURES
-from isoup.learners.registry import BASELINE, MAJORITY
+from isoup.learners.foreign import BASELINE, MAJORITY
 from isoup.learners.settings import Task
 from isoup.pipelines.cli.experiment_options import LearnerOptions, SplitOptions, split_option
 from isoup.pipelines.cli.model_options import ModelOptions, option

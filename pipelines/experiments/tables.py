@@ -6,7 +6,7 @@ from itertools import combinations
 import pandas as pd
 
 from isoup.learners.evaluation.measures import LOWER_IS_BETTER
-from isoup.learners.registry import BASELINE
+from isoup.learners.foreign import BASELINE
 from isoup.pipelines.experiments import significance
 from isoup.pipelines.experiments.runs import Outcome
 

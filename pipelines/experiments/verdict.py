@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from isoup.learners.registry import BASELINE
+from isoup.learners.foreign import BASELINE
 from isoup.pipelines.experiments.protocol import Protocol
 from isoup.pipelines.experiments.significance import (
     DIGITS,

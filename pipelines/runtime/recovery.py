@@ -30,10 +30,8 @@ def state_deleted(state_topic: str, what: str, advice: str) -> UserError:
 
 def check_new(agent: Agent, partition: int, reader: Reader) -> None:
     """Refuse to begin if the task has run before."""
-    group = agent.stream.group(agent.name)
-    if reader.end(agent.output, partition) or reader.group_offsets(group, agent.source, [partition]).get(
-        partition
-    ):
+    published = reader.group_offsets(agent.stream.group(agent.name), agent.source, [partition])
+    if reader.end(agent.output, partition) or published.get(partition):
         advice = "use another --stream, or start afresh with `isoup reset`"
         raise state_deleted(agent.state_topic, f"topic {agent.source}", advice)
 

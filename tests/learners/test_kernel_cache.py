@@ -100,3 +100,12 @@ def test_the_stamp_covers_exactly_the_import_graph():
 def modules():
     for folder, _, names in os.walk(PACKAGE, followlinks=True):
         yield from (Path(folder, name) for name in names if name.endswith(".py"))
+
+
+def test_cached_kernels_of_the_default_learner_load_without_scipy():
+    program = (
+        "import sys; from isoup.learners.offline import ModelSettings, warm_up; "
+        "warm_up(ModelSettings()); print('scipy.linalg' in sys.modules)"
+    )
+    _, cached = (subprocess.check_output([sys.executable, "-c", program], text=True) for _ in range(2))
+    assert cached == "False\n"

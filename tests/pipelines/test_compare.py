@@ -10,8 +10,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from benchmarks.papers import TABLE_5
+from isoup.learners.foreign import MAJORITY
 from isoup.learners.model import Model
-from isoup.learners.registry import MAJORITY
 from isoup.pipelines.cli.experiment_options import LearnerOptions
 from isoup.pipelines.experiments.presets import PRESETS, Paper
 from isoup.producers.datasets import named

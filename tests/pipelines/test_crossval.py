@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
-from isoup.learners.registry import MAJORITY
+from isoup.learners.foreign import MAJORITY
 from isoup.pipelines.experiments.protocol import Folds, Holdout
 from isoup.pipelines.experiments.splits import splits
 from tests.fixtures.batches import sample
@@ -103,6 +103,15 @@ def test_a_vocabulary_past_the_budget_keeps_its_commonest_words(command):
     Path("rows.jsonl").write_text("\n".join(map(json.dumps, lines)))
     printed = command("crossval", "rows.jsonl", "--learner", "nbmlc", "--set", "max_mb=1", "--json").out
     assert json.loads(printed)["measures"]["f1_micro"] == 1
+
+
+def test_folds_side_by_side_give_what_they_give_in_turn(command, monkeypatch):
+    write("rows.arff", *sample(3, 300))
+    results = []
+    for cores in (1, 4):
+        monkeypatch.setattr("isoup.pipelines.cli.comparison.cores", lambda cores=cores: cores)
+        results.append(json.loads(command("crossval", "rows.arff", "--json").out)["measures"])
+    assert results[0] == results[1]
 
 
 def test_regression_is_split_at_random(command):

@@ -49,7 +49,7 @@ from isoup.learners.trees.lanes import LANES
 from isoup.learners.trees.tables import Array, Tables
 
 LEAST_POOL = 1 << 18  # cells
-SAMPLED_COLUMNS = 8192  # by which it is judged how weak a weight may be
+SAMPLED_CELLS = 1 << 18  # by which it is judged how weak a weight may be
 KEPT_SHARE = 0.5  # of the room for weights, after pruning
 LAYOUT = (
     course.TABLES
@@ -267,8 +267,8 @@ class SparseModels:
     def _pack(self) -> None:
         """Close the gaps in the pool, less the weakest weights if they would leave too little room."""
         tables, most, idfs, weakest = self.tables, self._most_cells, self._idfs(), 0.0
-        runs = tables["runs"]
-        stride = len(runs) // SAMPLED_COLUMNS + 1
+        # Not by the number of columns, which depends on where the batch was cut.
+        runs, stride = tables["runs"], tables.sizes["cells"] // SAMPLED_CELLS + 1
         while True:
             cells, sample = tables["cells"], (runs[::stride].copy(), idfs[::stride].copy())
             while stride * pack(*sample, cells, weakest, cells[:0]) > KEPT_SHARE * most:

@@ -65,7 +65,7 @@ def study(solver: Solver, terms: Terms, weights: Weights, kinds: Array, words: A
 
 @subroutine
 def _rounded(dual: float) -> float:
-    return as_float(as_word(dual) + LABEL // 2 & ~LABEL)
+    return as_float((as_word(dual) + LABEL // 2) & ~LABEL)
 
 
 @subroutine

@@ -84,7 +84,8 @@ def test_rehearsal_reaches_the_batch_solution():
 
 
 @pytest.mark.parametrize(("labels", "max_mb"), [(8, 1.0), (3000, 4.0)])
-def test_at_the_budget_cuts_reloads_and_questions_change_nothing(labels, max_mb):
+def test_at_the_budget_cuts_reloads_and_questions_change_nothing(monkeypatch, labels, max_mb):
+    monkeypatch.setattr("isoup.learners.default.sparse.learner.SAMPLED_CELLS", 5000)
     settings, rows = replace(SETTINGS, max_mb=max_mb), texts(3000, labels)
     whole, model, parts = taught([], labels, settings), taught([], labels, settings), []
     for start in range(0, len(rows), 500):
@@ -98,6 +99,35 @@ def test_at_the_budget_cuts_reloads_and_questions_change_nothing(labels, max_mb)
         assert pack(model.state()) == before
     assert_array_equal(np.concatenate(parts), run(whole, rows))
     assert 0 < model.learner.book.held < model.learner.book.learnt == len(rows)
+
+
+def dense_weights(model):
+    tables = model.learner.sparse.tables
+    columns, labels, sizes = weights.listed_weights(tables["runs"], tables["cells"])
+    return scipy_sparse.coo_array((sizes, (columns, labels)), (len(tables["runs"]), 64)).toarray()
+
+
+@pytest.mark.parametrize("sampled", [30, 2000, 10**9])
+def test_pruning_keeps_the_strongest_weights_within_their_room_whatever_the_sample(monkeypatch, sampled):
+    monkeypatch.setattr("isoup.learners.default.sparse.learner.SAMPLED_CELLS", sampled)
+    model = taught(texts(300, 40), 40)
+    models, before = model.learner.sparse, dense_weights(model)
+    models.fit(room := models.tables.sizes["cells"])
+    after, strengths = dense_weights(model), abs(before) * models._idfs()[:, None]
+    assert 0 < 4 * models.tables.sizes["cells"] <= 0.6 * room
+    assert_array_equal(after[after != 0], before[after != 0])
+    listed = (after != 0) & (models.tables["runs"]["width"] == 0)[:, None]  # a full row keeps weak ones too
+    assert strengths[after == 0].max() <= strengths[listed].min() * 1.0001
+
+
+def test_a_new_label_does_not_prune_the_weights_of_a_model_at_its_budget():
+    model = taught(texts(400, 40), 40, replace(SETTINGS, max_mb=4))
+    models, before = model.learner.sparse, dense_weights(model)
+    cells, limit = models.tables.arrays["cells"], models.tables["pool"]["limit"][0]
+    models.fit(models.room - 400)
+    assert models.tables["pool"]["limit"][0] < limit
+    assert models.tables.arrays["cells"] is cells
+    assert_array_equal(dense_weights(model), before)
 
 
 def test_the_book_gives_back_what_was_learnt_less_the_columns_that_went():
