@@ -68,6 +68,16 @@ def test_every_codec_aborted_transactions_and_a_huge_record(cluster, stream, sta
     assert dict(rejected.headers())["length"] == b"%d" % len(huge)
 
 
+def test_partitions_that_take_turns_at_a_small_room_answer_a_backlog_as_if_each_were_alone(
+    cluster, stream, start_worker
+):
+    ensure_topics(cluster, stream, 6)
+    produce(cluster, stream.examples, tickets(3000))
+    cramped = planted(faults.constants, "crew", {"ROOM_BYTES": 1, "TASK_ROOM_BYTES": 1})
+    start_worker(*WINDOW, patch=cramped).ready()
+    assert not Probe(cluster, stream).differences()
+
+
 def test_retention_spares_a_slow_stream_and_lost_input_stops_the_worker(cluster, stream, start_worker):
     prompt = planted(faults.constants, "task", {"SNAPSHOT_AGE_SECONDS": 0.5})
     worker, probe = start_worker(*WINDOW, patch=prompt).ready(), Probe(cluster, stream)
