@@ -61,6 +61,14 @@ class Connection(aiokafka.conn.AIOKafkaConnection):
         return super().send(request, expect_response)
 
 
+class OAuthAuthenticator(aiokafka.conn.OAuthAuthenticator):
+    async def step(self, payload: bytes | None) -> Any:
+        """A broker refuses a token by answering it. aiokafka would go on, and then fail for good."""
+        if payload:
+            raise errors.KafkaConnectionError("the broker refused the token")
+        return await super().step(payload)
+
+
 class PartitionRecords(aiokafka_fetcher.PartitionRecords):
     def __iter__(self) -> Any:
         return self._records_iterator  # spares a Python call for each record
@@ -88,6 +96,7 @@ class Fetcher(aiokafka_fetcher.Fetcher):
 
 
 aiokafka.conn.AIOKafkaConnection = Connection
+aiokafka.conn.OAuthAuthenticator = OAuthAuthenticator
 aiokafka.consumer.consumer.Fetcher = Fetcher
 aiokafka_fetcher.PartitionRecords = PartitionRecords
 

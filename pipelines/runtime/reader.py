@@ -144,13 +144,13 @@ class KafkaReader:
             TopicPartition(topic, each) for each in partitions or range(self.identify(topic).partitions)
         ]
         with self._lock:
-            if group not in self._groups:
-                self._groups[group] = Consumer({**self.config, "group.id": group})
-            consumer = self._groups[group]
+            if (consumer := self._groups.get(group)) is None:
+                consumer = self._groups[group] = Consumer({**self.config, "group.id": group})
         try:
             consumer.consume(100, 0)  # or its errors would pile up
             found = consumer.committed(places, REQUEST_SECONDS)
         except KafkaException as error:
+            self._groups = {}  # or each would take its own time to find that its connection is dead
             raise failure(error.args[0], f"read with group {group}") from None
         if refusal := next((place.error for place in found if place.error), None):
             raise failure(refusal, f"read the offsets of group {group} in topic {topic}")

@@ -17,6 +17,7 @@ from isoup.pipelines.stages.contract import Message
 
 OVERRIDES = {
     fetching.Connection: "send",
+    fetching.OAuthAuthenticator: "step",
     fetching.PartitionRecords: "__iter__ _consumer_record _contains_abort_marker",
     fetching.Fetcher: "_proc_fetch_request",
     faust_app.Membership: "start _create_worker_consumer",

@@ -158,7 +158,7 @@ def test_a_worker_outlives_its_tokens_and_an_outage_of_their_issuer(
         assert answer(2) == ["1", "2"]
         issuer.away = True
         worker.logged("cannot get a token")
-        time.sleep(LIFE)
+        time.sleep(3 * LIFE)  # so that every client has offered its expired token
         issuer.away = False
         assert answer(3) == ["1", "2", "3"]
         worker.terminate()
