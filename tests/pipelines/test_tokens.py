@@ -9,9 +9,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from aiokafka.errors import KafkaConnectionError
 
 from isoup.learners.errors import UserError
 from isoup.pipelines.cli.cluster_options import ClusterOptions
+from isoup.pipelines.runtime import fetching
 from isoup.pipelines.runtime.kafka.local.broker import LocalBroker
 from isoup.pipelines.runtime.kafka.local.process import free_port
 from tests.fixtures.kafka import create_topic, produce, read_json, wait_until
@@ -123,6 +125,11 @@ def test_msk_gets_a_signed_address_for_its_region_anew_before_it_expires(
     assert signed()["X-Amz-Credential"][0].startswith("ROTATED/")
 
 
+async def sign_in_as_a_consumer(cluster, port):
+    settings = {key: value for key, value in cluster.aiokafka().items() if key != "connections_max_idle_ms"}
+    await fetching.Connection("127.0.0.1", port, **settings).connect()
+
+
 @pytest.mark.kafka
 @pytest.mark.slow
 def test_a_worker_outlives_its_tokens_and_an_outage_of_their_issuer(
@@ -158,7 +165,9 @@ def test_a_worker_outlives_its_tokens_and_an_outage_of_their_issuer(
         assert answer(2) == ["1", "2"]
         issuer.away = True
         worker.logged("cannot get a token")
-        time.sleep(3 * LIFE)  # so that every client has offered its expired token
+        time.sleep(LIFE)
+        with pytest.raises(KafkaConnectionError, match="refused the token"):  # which aiokafka tries again
+            asyncio.run(sign_in_as_a_consumer(cluster, port))
         issuer.away = False
         assert answer(3) == ["1", "2", "3"]
         worker.terminate()
