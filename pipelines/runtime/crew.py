@@ -23,10 +23,8 @@ TASK_ROOM_BYTES = 4 << 20
 # A fetch and a commit cost the worker and the broker CPU time, however small they are. So an agent that keeps
 # up pauses between fetches. `learn` pauses less than `route`, and so is ready for each of its commits.
 PAUSE_SECONDS = {"route": 0.06, "learn": 0.05, "metrics": 0.25}
-FETCH_SECONDS, COMMIT_SECONDS = (
-    0.002,
-    0.008,
-)  # of the least pause: for each task, and for each that got records
+FETCH_SECONDS = 0.002  # of the least pause, for each task
+COMMIT_SECONDS = 0.008  # and for each that got records
 FAULT_SECONDS = 300  # a partition that keeps failing for this long ends the worker
 MIN_FAULTS = 5
 

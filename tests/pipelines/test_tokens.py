@@ -125,8 +125,7 @@ def test_msk_gets_a_signed_address_for_its_region_anew_before_it_expires(
     assert signed()["X-Amz-Credential"][0].startswith("ROTATED/")
 
 
-async def sign_in_as_a_consumer(cluster, port):
-    settings = {key: value for key, value in cluster.aiokafka().items() if key != "connections_max_idle_ms"}
+async def sign_in_as_a_consumer(port, connections_max_idle_ms, **settings):
     await fetching.Connection("127.0.0.1", port, **settings).connect()
 
 
@@ -163,11 +162,12 @@ def test_a_worker_outlives_its_tokens_and_an_outage_of_their_issuer(
         issued = issuer.issued
         wait_until(lambda: issuer.issued > issued + 2)
         assert answer(2) == ["1", "2"]
+        settings = cluster.aiokafka()
         issuer.away = True
         worker.logged("cannot get a token")
         time.sleep(LIFE)
         with pytest.raises(KafkaConnectionError, match="refused the token"):  # which aiokafka tries again
-            asyncio.run(sign_in_as_a_consumer(cluster, port))
+            asyncio.run(sign_in_as_a_consumer(port, **settings))
         issuer.away = False
         assert answer(3) == ["1", "2", "3"]
         worker.terminate()
