@@ -89,7 +89,7 @@ def worker(
         # Checked here too, or a worker that stands by would be refused only when it is needed.
         if (sources or ROUTE in chosen) and (stored := stored_options(reader, stream)):
             check_options(stored, route)
-        Worker(cluster, reader, agents).run(process.health_host, process.health_port, prepare)
+        Worker(reader, agents).run(process.health_host, process.health_port, prepare)
 
     run_and_exit(run)
 

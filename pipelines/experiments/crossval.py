@@ -51,7 +51,7 @@ def trials(
         threads == 1
         or is_foreign(settings.learner)
         or settings.embeddings
-        or hasattr(built_in(settings), "fit")
+        or issubclass(built_in(settings), Fits)
     ):
         yield from map(work, parts)
         return

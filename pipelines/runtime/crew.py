@@ -10,7 +10,6 @@ from functools import partial
 
 from isoup.learners.errors import UserError
 from isoup.pipelines.runtime.agents import AnyAgent, RouteAgent
-from isoup.pipelines.runtime.kafka.cluster import Cluster
 from isoup.pipelines.runtime.lease import Lease, Terms
 from isoup.pipelines.runtime.log import Interrupted, Place
 from isoup.pipelines.runtime.reader import KafkaReader
@@ -35,13 +34,12 @@ class Crew:
     def __init__(
         self,
         agent: AnyAgent,
-        cluster: Cluster,
         reader: KafkaReader,
         fail: Callable[[Exception], None],
         admit: Callable[[str, int], None],
     ) -> None:
         """`admit` raises if the worker cannot run so many tasks of an agent."""
-        self.agent, self.cluster, self.reader, self.fail, self.admit = agent, cluster, reader, fail, admit
+        self.agent, self.reader, self.fail, self.admit = agent, reader, fail, admit
         self.leases: dict[int, Lease] = {}
         self.assigned = False
         self.wake: Callable[[bool], object] = lambda _: None  # the consumer sets these two

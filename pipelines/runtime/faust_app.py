@@ -31,6 +31,8 @@ with hiding("FAUST_*", "F_*", "NO_CYTHON", "DEVLOG", "TYPEXPR_DEBUG"):
     from faust.types.tuples import ConsumerMessage
 
 SESSION_SECONDS = 8
+OFFSET_SECONDS = 1 / 32  # between publishings, for each task: many offsets cost more
+PUBLISH_SECONDS = (0.25, 1.0)  # within these bounds
 
 logging.getLogger(__name__).setLevel(logging.CRITICAL)  # Faust's services log under their class's module
 
@@ -190,7 +192,8 @@ class AgentApp(App):
                     self.consumer._thread.check()
                 if self.crew.assigned:
                     await self._publish()
-                await asyncio.sleep(min(max(len(self.crew.leases), 8) / 32, 1))  # many offsets cost more
+                least, most = PUBLISH_SECONDS
+                await asyncio.sleep(min(max(len(self.crew.leases) * OFFSET_SECONDS, least), most))
             raise self.crash_reason or RuntimeError("Faust stopped")
         except errors.KafkaError as error:
             raise self.explain(error) from None

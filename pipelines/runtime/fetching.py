@@ -119,13 +119,13 @@ def new_consumer(crew: Crew, group: str, session_seconds: float) -> AIOKafkaCons
         AllToOne if isinstance(crew.agent, RouteAgent) else type("Sticky", (StickyPartitionAssignor,), {})
     )
     return AIOKafkaConsumer(
-        bootstrap_servers=crew.cluster.brokers.split(","),
+        bootstrap_servers=crew.reader.cluster.brokers.split(","),
         client_id="isoup",
         group_id=group,
         session_timeout_ms=int(session_seconds * 1000),
         partition_assignment_strategy=[assignor],
         **CONSUMER,
-        **crew.cluster.aiokafka(),
+        **crew.reader.cluster.aiokafka(),
     )
 
 
@@ -187,7 +187,10 @@ async def collect(consumer: Any, crew: Crew) -> list[Delivery]:
                 lease.fetched(inbox, batch, size)
                 room -= size
                 deliveries.append(Delivery(lease, place, inbox, batch, size, batch.end < (state.lso or 0)))
-    wanted.set() if room > 0 else wanted.clear()
+    if room > 0:
+        wanted.set()
+    else:
+        wanted.clear()
     return deliveries
 
 

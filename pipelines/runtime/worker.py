@@ -14,7 +14,6 @@ from isoup.pipelines.runtime.crew import Crew
 from isoup.pipelines.runtime.faust_app import AgentApp
 from isoup.pipelines.runtime.health import serve_health
 from isoup.pipelines.runtime.kafka.admin import count_brokers
-from isoup.pipelines.runtime.kafka.cluster import Cluster
 from isoup.pipelines.runtime.reader import KafkaReader
 from isoup.pipelines.runtime.watchdog import Watchdog
 
@@ -27,12 +26,12 @@ logger = logging.getLogger(__name__)
 class Worker:
     """`run` leaves threads behind, so the process must end after it, by `os._exit`."""
 
-    def __init__(self, cluster: Cluster, reader: KafkaReader, agents: Sequence[AnyAgent]) -> None:
+    def __init__(self, reader: KafkaReader, agents: Sequence[AnyAgent]) -> None:
         self.loop = asyncio.new_event_loop()
         self.loop.set_default_executor(ThreadPoolExecutor(32))
         self._file_limit, self._brokers = files.raise_limit(), count_brokers(reader.admin)
         self._tasks: dict[str, int] = {}
-        self.crews = [Crew(agent, cluster, reader, self.fail, self._admit) for agent in agents]
+        self.crews = [Crew(agent, reader, self.fail, self._admit) for agent in agents]
         self.watchdog = Watchdog(self.crews, reader)
         self._apps: list[AgentApp] = []
         self._error: Exception | None = None

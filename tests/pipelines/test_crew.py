@@ -7,7 +7,7 @@ from isoup.pipelines.runtime.crew import ROOM_BYTES, Crew
 
 
 def crew_of(agent, *sizes):
-    crew = Crew(SimpleNamespace(name=agent), None, None, None, None)
+    crew = Crew(SimpleNamespace(name=agent), None, None, None)
     crew.leases = {at: SimpleNamespace(nbytes=size, inboxes={at: None}) for at, size in enumerate(sizes)}
     return crew
 
